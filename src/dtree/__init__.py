@@ -1,0 +1,26 @@
+"""Fast, exact decision trees and forests with scikit-learn's interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dtree.config import show_config as show_config
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that a process which only predicts never pays for scikit-learn.
+_MODULE_OF = {
+    "show_config": "dtree.config",
+}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'dtree' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(_MODULE_OF[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
