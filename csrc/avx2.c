@@ -1,0 +1,22 @@
+/* The kernels for AVX2. The pragmas confine its instructions to this file; MSVC needs none. */
+#include "kernels.h"
+
+#if defined(DTREE_X86)
+#include <immintrin.h>
+#include <string.h>
+
+#if defined(__clang__)
+#pragma clang attribute push(__attribute__((target("avx2,bmi,bmi2,popcnt"))), apply_to = function)
+#elif defined(__GNUC__)
+#pragma GCC target("avx2,bmi,bmi2,popcnt")
+#endif
+
+#include "vector/avx2.h"
+
+#define KERNELS dtree_avx2_kernels
+#include "kernels/all.h"
+
+#if defined(__clang__)
+#pragma clang attribute pop
+#endif
+#endif

@@ -1,0 +1,20 @@
+/* The innermost loops of the engine: written once in kernels/, compiled once per instruction set. */
+#ifndef DTREE_KERNELS_H
+#define DTREE_KERNELS_H
+
+#include "search.h"
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define DTREE_X86
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define DTREE_ARM
+#endif
+
+typedef struct {
+    SearchKernels search;
+} Kernels;
+
+/* The kernels for "portable", "avx2", "avx512" or "neon", or NULL if this CPU cannot run them. */
+const Kernels *dtree_kernels(const char *name);
+
+#endif

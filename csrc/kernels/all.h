@@ -1,0 +1,21 @@
+/* Compiles every kernel over the vector layer included before this file, as the table named KERNELS. */
+#include "rows.h"
+#include "estimate.h"
+#include "pairs.h"
+#include "buckets.h"
+
+const Kernels KERNELS = {
+    .search =
+        {
+            .place_rows = place_rows,
+            .gather_keys = gather_keys,
+            .replace_zeros = replace_zeros,
+            .weigh_left = weigh_left,
+            .sum_left = sum_left,
+            .pick_rows = pick_rows,
+            .partition = partition,
+            .screen_pairs = screen_pairs,
+            .open_rows = open_rows,
+            .screen_buckets = screen_buckets,
+        },
+};

@@ -1,0 +1,177 @@
+/* Screens large nodes: counts the rows into buckets of neighbouring keys, and works from their totals. */
+
+enum {
+    /* Rows whose cells are worked out in one go, ahead of the scalar loop that adds to them. */
+    CHUNK_ROWS = 256,
+    /* Up to this many passes of masked sums beat one pass of adding to cells. */
+    MASKED_SUM_PASSES = 6,
+};
+
+/* The screen's scratch space. Per-bucket arrays begin with PADDING spare entries. Rows with the lowest key,
+ * which are most rows in many real columns, are spread over those so that one add need not wait for another. */
+typedef struct {
+    uint64_t *pairs;  /* outputs, per row: the amount in the high half, the weight in the low half */
+    int32_t *planes;  /* per row: which set of cells it adds to, by its class or by its amount's sign */
+    uint64_t *cells;  /* outputs: the totals of pairs, for rising and for falling rows */
+    int32_t *weights; /* per bucket: the weight up to its end */
+    int32_t *sums;    /* per channel and bucket: the amount up to its end */
+    int32_t *rises;   /* per output and bucket: its positive amounts */
+    size_t row_pitch, pitch;
+} Tally;
+
+INLINE Tally lay_out_tally(const Screen *screen, int32_t n_buckets) {
+    size_t n_outputs = screen->amounts ? screen->n_channels : 0;
+    Tally tally = {.row_pitch = (size_t)(screen->n_rows + 2 * PADDING - 1) / PADDING * PADDING, .pitch = bucket_pitch(n_buckets)};
+    tally.pairs = screen->scratch;
+    tally.planes = (int32_t *)(tally.pairs + n_outputs * tally.row_pitch);
+    uint64_t *cells = (uint64_t *)(tally.planes + MAX(n_outputs, 1) * tally.row_pitch);
+    tally.cells = cells + PADDING;
+    tally.weights = (int32_t *)(cells + 2 * tally.pitch) + PADDING;
+    tally.sums = tally.weights + tally.pitch;
+    tally.rises = tally.sums + screen->n_channels * tally.pitch;
+    return tally;
+}
+
+INLINE void prepare_rows(const Screen *screen, const Tally *tally) {
+    for (int32_t c = 0, start = 0; c < screen->n_channels; c++) {
+        if (screen->amounts) {
+            const int32_t *amounts = screen->amounts + c * screen->pitch, *weights = screen->weights;
+            uint64_t *pairs = tally->pairs + c * tally->row_pitch;
+            int32_t *planes = tally->planes + c * tally->row_pitch, n_rows = screen->n_rows;
+            for (int32_t i = 0; i < n_rows; i++) pairs[i] = (uint64_t)(uint32_t)amounts[i] << 32 | (uint32_t)weights[i];
+            for (int32_t i = 0; i < n_rows; i++) planes[i] = amounts[i] < 0;
+        } else {
+            for (int32_t i = start; i < screen->channels[c].stop; i += LANES) int_store(tally->planes + i, int_splat(c));
+            start = screen->channels[c].stop;
+        }
+    }
+}
+
+/* Adds each row to its cell: `pairs` to 64-bit cells if given, else `weights` to 32-bit ones. */
+INLINE void add_rows(const Trial *trial, int32_t n_rows, const int32_t *planes, size_t pitch, const uint64_t *pairs,
+                     const int32_t *weights, void *cells) {
+    VInt lowest = int_splat(trial->low), origin = int_splat(trial->low + 1 - (1 << trial->shift));
+    VInt spare = int_sub(int_iota(), int_splat(LANES)), plane_size = int_splat((int32_t)pitch);
+    const int32_t *keys = trial->keys, shift = trial->shift;
+    int32_t cell_of[CHUNK_ROWS];
+    for (int32_t start = 0; start < n_rows; start += CHUNK_ROWS) {
+        int32_t count = MIN(n_rows - start, CHUNK_ROWS), i;
+        for (i = 0; i < count; i += LANES) {
+            VInt key = int_load(keys + start + i);
+            VInt bucket = int_select(int_equal(key, lowest), spare, int_shift_right(int_sub(key, origin), shift));
+            int_store(cell_of + i, int_add(bucket, int_mul(int_load(planes + start + i), plane_size)));
+        }
+#define ADD_ROW(row)                                                  \
+    if (pairs) ((uint64_t *)cells)[cell_of[row]] += pairs[start + row]; \
+    else ((int32_t *)cells)[cell_of[row]] += weights[start + row]
+        for (i = 0; i + 4 <= count; i += 4) {
+            ADD_ROW(i);
+            ADD_ROW(i + 1);
+            ADD_ROW(i + 2);
+            ADD_ROW(i + 3);
+        }
+        for (; i < count; i++) { ADD_ROW(i); }
+#undef ADD_ROW
+    }
+}
+
+/* Turns one vector of bucket totals into totals up to each bucket's end. */
+INLINE VInt accumulate(VInt totals, VInt *carry) {
+    VInt running = int_running_sum(totals), through = int_add(running, *carry);
+    *carry = int_add(*carry, int_splat_last(running));
+    return through;
+}
+
+INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally *tally) {
+    /* The weights and the classes' sums lie next to each other. */
+    memset(tally->weights - PADDING, 0, (screen->n_channels + 1) * tally->pitch * sizeof(int32_t));
+    add_rows(trial, screen->n_rows, tally->planes, tally->pitch, NULL, screen->weights, tally->sums);
+    int32_t *weights = tally->weights, n_buckets = trial->n_buckets;
+    for (int32_t c = 0; c < screen->n_channels; c++) {
+        int32_t *sums = tally->sums + c * tally->pitch, lowest = int_sum(int_load(sums - LANES));
+        VInt carry = int_splat(lowest);
+        for (int32_t b = 0; b < n_buckets; b += LANES) {
+            VInt through = accumulate(int_load(sums + b), &carry);
+            int_store(sums + b, through);
+            int_store(weights + b, int_add(int_load(weights + b), through));
+        }
+        sums[-1] = 0;
+    }
+}
+
+INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally) {
+    const uint64_t *rising = tally->cells, *falling = rising + tally->pitch;
+    int32_t *weights = tally->weights, n_buckets = trial->n_buckets;
+    for (int32_t c = 0; c < screen->n_channels; c++) {
+        int32_t *sums = tally->sums + c * tally->pitch, *rises = tally->rises + c * tally->pitch;
+        memset(tally->cells - PADDING, 0, 2 * tally->pitch * sizeof(uint64_t));
+        add_rows(trial, screen->n_rows, tally->planes + c * tally->row_pitch, tally->pitch, tally->pairs + c * tally->row_pitch, NULL, tally->cells);
+        VInt weight = int_splat(int_sum(int_add(int_load_low_halves(rising - LANES), int_load_low_halves(falling - LANES))));
+        VInt sum = int_splat(int_sum(int_add(int_load_high_halves(rising - LANES), int_load_high_halves(falling - LANES))));
+        for (int32_t b = 0; b < n_buckets; b += LANES) {
+            VInt rise = int_load_high_halves(rising + b);
+            int_store(rises + b, rise);
+            int_store(sums + b, accumulate(int_add(rise, int_load_high_halves(falling + b)), &sum));
+            int_store(weights + b, accumulate(int_add(int_load_low_halves(rising + b), int_load_low_halves(falling + b)), &weight));
+        }
+        sums[-1] = weights[-1] = 0;
+    }
+}
+
+/* For a column with a handful of keys: one pass per cut, with no cells at all. */
+INLINE void tally_few_keys(const Screen *screen, const Trial *trial, const Tally *tally) {
+    int32_t n_cuts = trial->n_buckets - 1;
+    for (int32_t b = 0; b <= n_cuts; b += LANES) int_store(tally->weights + b, int_splat(screen->total_weight));
+    for (int32_t b = 0; b < n_cuts; b++) {
+        int32_t cut = trial->low + b, weight = 0;
+        if (screen->amounts) weigh_left(trial->keys, screen->weights, 0, screen->n_rows, cut, &weight);
+        for (int32_t c = 0, start = 0; c < screen->n_channels; start = screen->channels[c++].stop) {
+            int32_t *sum = tally->sums + c * tally->pitch + b;
+            if (screen->amounts) {
+                weigh_left(trial->keys, screen->amounts + c * screen->pitch, 0, screen->n_rows, cut, sum);
+            } else {
+                weigh_left(trial->keys, screen->weights, start, screen->channels[c].stop, cut, sum);
+                weight += *sum;
+            }
+        }
+        tally->weights[b] = weight;
+    }
+    tally->weights[-1] = 0;
+}
+
+INLINE void score_tally(const Screen *shared, Trial *trial, const Tally *tally, int logarithmic, int32_t n_scored) {
+    const Screen screen = *shared; /* lets the compiler keep its fields in registers */
+    const int32_t *sums = tally->sums + screen.first_scored * tally->pitch, *weights = tally->weights;
+    int32_t n_buckets = trial->n_buckets, shift = trial->shift;
+    VFloat top_estimate = float_splat(NO_CUT), top_bound = top_estimate;
+    for (int32_t b = 0; b < n_buckets; b += LANES) {
+        VInt through = int_load(weights + b);
+        VFloat estimate = estimate_cuts(&screen, logarithmic, n_scored, sums + b, tally->pitch, through);
+        VFloat bound = float_select(int_greater(through, int_load(weights + b - 1)), estimate, float_splat(NO_CUT));
+        if (shift) {
+            VFloat inner = bound_buckets(&screen, logarithmic, n_scored, sums + b, tally->rises + b, tally->pitch, weights + b);
+            bound = float_select(first_lanes(1 - b), bound, float_max(bound, inner));
+        }
+        float_store(trial->bounds + b, bound);
+        top_estimate = float_max(top_estimate, estimate);
+        top_bound = float_max(top_bound, bound);
+    }
+    trial->top_estimate = float_highest(top_estimate);
+    trial->top_bound = float_highest(top_bound);
+}
+
+static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node) {
+    for (Trial *trial = trials; trial < trials + n_trials; trial++) {
+        Tally tally = lay_out_tally(screen, trial->n_buckets);
+        if (is_new_node && trial == trials) prepare_rows(screen, &tally);
+
+        int32_t passes = (trial->n_buckets - 1) * (screen->amounts ? 2 : 1);
+        if (!trial->shift && passes <= MASKED_SUM_PASSES) tally_few_keys(screen, trial, &tally);
+        else if (screen->amounts) tally_outputs(screen, trial, &tally);
+        else tally_classes(screen, trial, &tally);
+
+        if (screen->logarithmic) score_tally(screen, trial, &tally, 1, screen->n_scored);
+        else if (screen->n_scored == 1) score_tally(screen, trial, &tally, 0, 1);
+        else score_tally(screen, trial, &tally, 0, screen->n_scored);
+    }
+}

@@ -1,0 +1,96 @@
+/* The kernels that split search calls, and what they work on.
+ *
+ * They never choose a split. They move rows, add up integers, and *screen* cuts: estimate gains in float32
+ * from rounded totals, so that the criterion need only score the few cuts that may be the best. */
+#ifndef DTREE_SEARCH_H
+#define DTREE_SEARCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    /* The lanes of the widest instruction set. Kernels read and write up to this many entries past an end. */
+    PADDING = 16,
+    /* A set of rows must fit one 64-bit word. */
+    ALL_PAIRS_LIMIT = 64,
+    /* The weight's share of a word that holds both a row's weight and its amount. */
+    PACKED_WEIGHT_BITS = 9,
+};
+
+/* A column being tried on a node. */
+typedef struct {
+    int32_t *keys;      /* per row of the node: its rank, or whatever else puts the rows in order */
+    float *bounds;      /* per row or per bucket: the highest estimate of a cut at that row, or in that bucket */
+    int32_t low, high;  /* the extreme keys */
+    int32_t shift;      /* `low` has the first bucket to itself, and each later one holds 2^shift keys */
+    int32_t n_buckets;
+    float top_bound;    /* the highest of `bounds`, negative if no cut is possible */
+    float top_estimate; /* the highest estimate of one particular cut */
+    /* The rest is the caller's. */
+    int32_t column, missing_side, first_cut, last_cut;
+    double handicap;
+} Trial;
+
+/* One class or one output. Its *excess* on a side is the sum of its amounts less mean * weight. */
+typedef struct {
+    int32_t stop; /* classes: the end of its rows, which begin where those of the class before it end */
+    float mean;
+    float slope; /* no row's excess is larger, per unit of weight */
+    float rate;  /* logarithmic impurities: the node's mean target, in amounts per unit of weight */
+} Channel;
+
+/* A node's targets, rounded to integers whose sums fit 32 bits. */
+typedef struct {
+    int32_t n_rows, total_weight;
+    int32_t min_weight; /* at least 1: a side that weighs less is ruled out */
+    int32_t logarithmic;
+    int32_t n_channels;
+    int32_t first_scored, n_scored; /* the channels that make up the estimate: for Gini, one of two classes says all */
+    const Channel *channels;
+    const int32_t *weights; /* per row, at least 1 */
+    const int32_t *amounts; /* per output, `pitch` apart, per row. NULL for classes: a row's amount is its weight */
+    size_t pitch;
+    int32_t packs;  /* there is one scored channel, and its sums fit one word together with the weight's */
+    void *scratch;  /* screen_scratch_bytes() */
+} Screen;
+
+/* Entries between the buckets of one channel and the next. */
+static inline size_t bucket_pitch(int32_t n_buckets) { return (size_t)(n_buckets + 3 * PADDING - 1) / PADDING * PADDING; }
+
+static inline size_t screen_scratch_bytes(size_t n_rows, size_t n_channels, int has_amounts, int32_t most_buckets) {
+    size_t per_row = has_amounts ? n_channels * (sizeof(int32_t) + sizeof(uint64_t)) : sizeof(int32_t);
+    size_t per_bucket = (2 * n_channels + 1) * sizeof(int32_t) + 2 * sizeof(uint64_t);
+    return (n_rows + 2 * PADDING) * per_row + bucket_pitch(most_buckets) * per_bucket;
+}
+
+/* The keys on either side of a cut, and what went left. */
+typedef struct {
+    int32_t below, above;
+    int32_t n_left;
+} Parting;
+
+typedef struct {
+    /* Writes rows[i] * stride, and pads with copies of the first. */
+    void (*place_rows)(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places);
+    /* Fills keys, low and high with the `width`-byte ranks at base + places[i] * scale; scale is 1 or width. */
+    void (*gather_keys)(Trial *trial, int32_t n_rows, const uint8_t *base, const uint32_t *places, int width, int scale);
+    /* Copies keys with zero replaced. Returns the lowest key that was not zero. */
+    int32_t (*replace_zeros)(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out);
+
+    /* Counts the rows from start to stop whose key is at most `cut`, and adds up their weights. */
+    int32_t (*weigh_left)(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut, int32_t *weight);
+    int64_t (*sum_left)(const int32_t *keys, const int64_t *amounts, int32_t start, int32_t stop, int32_t cut);
+    /* Lists the rows whose key is above `first` and at most `last`. Returns their number. */
+    int32_t (*pick_rows)(const int32_t *keys, int32_t n_rows, int32_t first, int32_t last, int32_t *picked);
+    /* Moves the rows whose key is at most `cut` to the front, in order. `spare` holds twice the padded rows. */
+    Parting (*partition)(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts, int32_t *spare);
+
+    /* Small nodes: estimates the cut at every row's key, without sorting. */
+    void (*screen_pairs)(const Screen *screen, Trial *trials, int32_t n_trials);
+    /* Finds the extreme keys of the rows whose estimate reaches `bar`. Returns the rows at or below the first. */
+    uint64_t (*open_rows)(const Trial *trial, int32_t n_rows, float bar, int32_t *first, int32_t *last);
+    /* Large nodes: estimates the cut after each bucket, and bounds those inside it. */
+    void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node);
+} SearchKernels;
+
+#endif

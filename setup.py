@@ -1,0 +1,54 @@
+"""Builds the Cython engine and its C kernels. Everything else is in pyproject.toml."""
+
+import os
+from glob import glob
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# Fused multiply-adds round differently, and would make the model depend on the CPU.
+GCC_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+MSVC_FLAGS = ["/O2", "/fp:precise", "/std:c11"]
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+# One copy of Cython's memoryview code for all modules, which halves their size and build time.
+SHARED_MODULE = "dtree.engine._shared"
+
+
+class BuildEngine(build_ext):
+    def build_extensions(self) -> None:
+        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+        for extension in self.extensions:
+            extension.extra_compile_args = flags
+        self.parallel = self.parallel or os.cpu_count()
+        super().build_extensions()
+
+
+def engine_module(source: Path) -> Extension:
+    sources, headers = [source.as_posix()], glob("csrc/*.h")
+    if source.stem == "simd":
+        sources += sorted(glob("csrc/*.c"))
+        headers += glob("csrc/*/*.h")
+    return Extension(f"dtree.engine.{source.stem}", sources, include_dirs=["csrc"], depends=headers)
+
+
+modules = [engine_module(source) for source in sorted(Path("src/dtree/engine").glob("*.pyx"))]
+setup(
+    ext_modules=cythonize(
+        [*modules, Extension(SHARED_MODULE, ["src/dtree/engine/_shared.c"])],
+        build_dir="build",
+        include_path=["src"],
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=SHARED_MODULE,
+    ),
+    cmdclass={"build_ext": BuildEngine},
+)

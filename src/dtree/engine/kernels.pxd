@@ -1,0 +1,54 @@
+"""The C kernels as Cython sees them. The headers in csrc/ document them."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+
+cdef extern from "search.h" nogil:
+    enum:
+        PADDING
+        ALL_PAIRS_LIMIT
+        PACKED_WEIGHT_BITS
+
+    ctypedef struct Trial:
+        int32_t* keys
+        float* bounds
+        int32_t low, high, shift, n_buckets
+        float top_bound, top_estimate
+        int32_t column, missing_side, first_cut, last_cut
+        double handicap
+
+    ctypedef struct Channel:
+        int32_t stop
+        float mean, slope, rate
+
+    ctypedef struct Screen:
+        int32_t n_rows, total_weight, min_weight, logarithmic, n_channels, first_scored, n_scored, packs
+        const Channel* channels
+        const int32_t* weights
+        const int32_t* amounts
+        size_t pitch
+        void* scratch
+
+    ctypedef struct Parting:
+        int32_t below, above, n_left
+
+    ctypedef struct SearchKernels:
+        void place_rows(const int32_t*, int32_t, int32_t, uint32_t*)
+        void gather_keys(Trial*, int32_t, const uint8_t*, const uint32_t*, int, int)
+        int32_t replace_zeros(const int32_t*, int32_t, int32_t, int32_t*)
+        int32_t weigh_left(const int32_t*, const int32_t*, int32_t, int32_t, int32_t, int32_t*)
+        int64_t sum_left(const int32_t*, const int64_t*, int32_t, int32_t, int32_t)
+        int32_t pick_rows(const int32_t*, int32_t, int32_t, int32_t, int32_t*)
+        Parting partition(const int32_t*, int32_t, int32_t, int32_t*, int32_t*, int32_t*)
+        void screen_pairs(const Screen*, Trial*, int32_t)
+        uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*)
+        void screen_buckets(const Screen*, Trial*, int32_t, bint)
+
+    size_t screen_scratch_bytes(size_t, size_t, bint, int32_t)
+
+
+cdef extern from "kernels.h" nogil:
+    ctypedef struct Kernels:
+        SearchKernels search
+
+    const Kernels* dtree_kernels(const char* name)

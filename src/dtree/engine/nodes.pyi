@@ -1,0 +1,25 @@
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.tree import Tree
+
+class Nodes(NamedTuple):
+    left: NDArray[np.int32]
+    right: NDArray[np.int32]
+    depth: NDArray[np.int32]
+    column: NDArray[np.int32]
+    threshold: NDArray[np.float64]
+    missing_left: NDArray[np.bool_]
+    level_start: NDArray[np.int64]
+    level_stop: NDArray[np.int64]
+    n_rows: NDArray[np.int32]
+    weight: NDArray[np.float64]
+    impurity: NDArray[np.float64]
+    value: NDArray[np.float64]
+    gain: NDArray[np.float64]
+
+def link(column: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
+def expand(tree: Tree) -> Nodes: ...
+def impurity_decrease(tree: Tree, n_columns: int) -> NDArray[np.float64]: ...

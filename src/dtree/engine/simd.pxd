@@ -1,0 +1,4 @@
+from dtree.engine.kernels cimport Kernels
+
+
+cdef const Kernels* active_kernels() noexcept nogil
