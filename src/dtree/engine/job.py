@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,10 @@ class Targets:
     """Whether a leaf must predict more than zero."""
     function: ImpurityFunction | None = None
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.labels) if self.labels is not None else np.shape(self.values)[1]
+
     @classmethod
     def of_classes(
         cls, labels: NDArray[np.integer], n_classes: list[int], criterion: str | ImpurityFunction
@@ -64,6 +69,15 @@ class Targets:
         return cls(family, 1 / len(values), len(values), values=values, positive_leaves=family == Impurity.LOG)
 
 
+class Strategy(IntEnum):
+    """How a node's cuts are searched. All find the same split; tests force each in turn."""
+
+    AUTOMATIC = 0
+    ALL_PAIRS = 1  # only where the node is small enough
+    BUCKETS = 2
+    SORT = 3
+
+
 @dataclass(frozen=True)
 class Rules:
     """When a node may split, and how its split is chosen. Rows are counted once however often drawn."""
@@ -75,6 +89,8 @@ class Rules:
     min_rows_leaf: int = 1
     min_weight_fraction_leaf: float = 0.0
     min_impurity_decrease: float = 0.0
+    columns: NDArray[np.int32] | None = None
+    """The columns that may be split on; None for all."""
     columns_tried: int = UNLIMITED
     random_cuts: bool = False
     """Try one random cut per column, as extra trees do."""
@@ -82,6 +98,7 @@ class Rules:
     """Break ties between columns at random even when all are tried, so that the trees differ."""
     monotonic: NDArray[np.int8] | None = None
     """Per column: 1 if the prediction (of the second class) may only rise with it, -1 only fall, or 0."""
+    strategy: Strategy = Strategy.AUTOMATIC
 
 
 class Sample(NamedTuple):

@@ -33,16 +33,16 @@ cdef extern from "search.h" nogil:
         int32_t below, above, n_left
 
     ctypedef struct SearchKernels:
-        void place_rows(const int32_t*, int32_t, int32_t, uint32_t*)
-        void gather_keys(Trial*, int32_t, const uint8_t*, const uint32_t*, int, int)
-        int32_t replace_zeros(const int32_t*, int32_t, int32_t, int32_t*)
-        int32_t weigh_left(const int32_t*, const int32_t*, int32_t, int32_t, int32_t, int32_t*)
-        int64_t sum_left(const int32_t*, const int64_t*, int32_t, int32_t, int32_t)
-        int32_t pick_rows(const int32_t*, int32_t, int32_t, int32_t, int32_t*)
-        Parting partition(const int32_t*, int32_t, int32_t, int32_t*, int32_t*, int32_t*)
-        void screen_pairs(const Screen*, Trial*, int32_t)
-        uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*)
-        void screen_buckets(const Screen*, Trial*, int32_t, bint)
+        void place_rows(const int32_t*, int32_t, int32_t, uint32_t*) noexcept nogil
+        void gather_keys(Trial*, int32_t, const uint8_t*, const uint32_t*, int, int) noexcept nogil
+        int32_t replace_zeros(const int32_t*, int32_t, int32_t, int32_t*) noexcept nogil
+        int32_t weigh_left(const int32_t*, const int32_t*, int32_t, int32_t, int32_t, int32_t*) noexcept nogil
+        int64_t sum_left(const int32_t*, const int64_t*, int32_t, int32_t, int32_t) noexcept nogil
+        int32_t pick_rows(const int32_t*, int32_t, int32_t, int32_t, int32_t*) noexcept nogil
+        Parting partition(const int32_t*, int32_t, int32_t, int32_t*, int32_t*, int32_t*) noexcept nogil
+        void screen_pairs(const Screen*, Trial*, int32_t) noexcept nogil
+        uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*) noexcept nogil
+        void screen_buckets(const Screen*, Trial*, int32_t, bint) noexcept nogil
 
     size_t screen_scratch_bytes(size_t, size_t, bint, int32_t)
 

@@ -1,0 +1,9 @@
+from dtree.engine.job import Sample, Targets
+
+class Branch:
+    @property
+    def n_rows(self) -> int: ...
+
+class Planter:
+    def __init__(self, n_rows: int, targets: Targets) -> None: ...
+    def plant(self, sample: Sample, seed: int) -> Branch: ...

@@ -1,0 +1,174 @@
+"""Gini and entropy for one output. Only the classes present in a node cost anything."""
+
+import numpy as np
+
+from dtree.engine.branch cimport Node
+from dtree.engine.criterion cimport LOG_PRECISION, LOG_SLOPE, ROOT_ERROR_FACTOR, ends_a_key, no_gain
+from dtree.engine.draft cimport CLASS_COUNTS, CLASSES, VALUES, Draft
+from dtree.engine.impurity cimport SQUARE, deviance, portable_log
+from dtree.engine.kernels cimport PACKED_WEIGHT_BITS, Channel
+from dtree.engine.sorting cimport index_of
+
+# In float32, a class's excess is off by at most this share of the class's total.
+cdef double EXCESS_ROUNDING = 2.0 ** -22
+
+
+cdef class ClassCriterion(Criterion):
+    def __cinit__(self, targets, rules, Py_ssize_t n_rows):
+        self.labels = targets.labels
+        self.channel_of_label = np.empty(self.width, np.int32)
+        self.parent_groups = np.empty((self.width, 3), np.int32)
+        self.has_screen, self.amount_unit, self.weight_unit = True, 1, 1
+
+    cdef int open(self, const Node* node) except -1 nogil:
+        cdef int32_t c, i, start = 0
+        cdef int64_t total, weight = 0
+        self.node, self.n_channels = node, node.n_groups
+        if self.row_weights != NULL:
+            self.weigh_rows()
+        for c in range(node.n_groups):
+            total = node.groups[c].count
+            if self.row_weights != NULL:
+                total = 0
+                for i in range(start, start + node.groups[c].n_rows):
+                    total += self.weights[i]
+            self.totals[c] = total
+            weight += total
+            self.channels[c].stop = start = start + node.groups[c].n_rows
+            self.channel_of_label[node.groups[c].label] = c
+        if self.row_weights == NULL:
+            self.weight, self.weight_unit, self.min_weight = weight, 1, self.min_tree_weight
+        if node.n_groups == 1:
+            self.loss = 0
+            return False
+
+        self.first_scored, self.n_scored, self.gain_unit = 0, node.n_groups, 1
+        if node.n_groups == 2 and self.family == SQUARE:
+            # Both classes gain the same, and the smaller one with less rounding.
+            self.first_scored, self.n_scored, self.gain_unit = self.totals[1] < self.totals[0], 1, 2
+        self.rules_out_cuts = self.min_rows > 1 or self.min_weight > 0
+        self.loss = self.loss_of_totals()
+        return True
+
+    cdef double loss_of_totals(self) noexcept nogil:
+        cdef double loss = 0, per_weight = 1.0 / self.weight, others
+        cdef int32_t c
+        for c in range(self.n_channels):
+            self.rates[c] = self.totals[c] * per_weight
+            others = self.weight - self.totals[c]
+            if not self.screen.logarithmic:
+                loss += self.rates[c] * others
+            elif self.rates[c] < 0.75:
+                loss -= self.totals[c] * portable_log(self.rates[c])
+            else:  # the same, and exact where the rate rounds to one
+                loss += others - deviance(-others, self.weight)
+        return loss
+
+    cdef int summarise(self, Draft draft) except -1 nogil:
+        cdef const Node* node = self.node
+        cdef int32_t c
+        cdef double share
+        draft.add_summary(node.n_rows, self.weight * self.weight_unit, self.impurity_unit * self.loss / self.weight)
+        if node.lowest > 0 or node.highest < 1:
+            share = <double>self.totals[node.n_groups - 1] / self.weight if node.groups[node.n_groups - 1].label else 0
+            if self.clipped(share) != share:
+                return _add_two_classes(draft, self.clipped(share))
+        for c in range(node.n_groups):
+            draft.add_int(CLASSES, node.groups[c].label)
+            draft.add_double(VALUES, <double>self.totals[c] / self.weight)
+        return draft.add_int(CLASS_COUNTS, node.n_groups)
+
+    cdef void prepare_screen(self) noexcept nogil:
+        cdef double scale = self.start_screen(), whole = self.screen.total_weight, squares = 0, share
+        cdef double per_weight = 1 / whole
+        cdef int32_t c, i, start = 0, total
+        cdef Channel* channel
+        for c in range(self.n_channels):
+            channel = &self.channels[c]
+            total = self.node.groups[c].count
+            if self.row_weights != NULL:
+                total = 0
+                for i in range(start, channel.stop):
+                    total += self.screen_weights[i]
+                start = channel.stop
+            share = total * per_weight
+            channel.mean = channel.rate = share
+            channel.slope = max(share, 1 - share)
+            squares += (self.n_scored > 1 or c == self.first_scored) * <double>total * total
+
+        cdef double moved_weight = 0 if self.row_weights == NULL else self.node.n_rows
+        if self.screen.logarithmic:
+            self.estimate_slack = whole / LOG_PRECISION + moved_weight * LOG_SLOPE
+        else:
+            self.estimate_slack = (
+                4 * ROOT_ERROR_FACTOR * EXCESS_ROUNDING * EXCESS_ROUNDING * squares + 2 * moved_weight
+            )
+        self.estimate_per_gain = scale / self.gain_unit
+        self.screen.packs = self.n_scored == 1 and whole < 1 << PACKED_WEIGHT_BITS
+
+    cdef int32_t sum_left(self, const int32_t* keys, int32_t cut, int64_t* weight) noexcept nogil:
+        """Fills `left` with the totals of a cut. Returns the number of rows on its left."""
+        cdef int32_t c, start = 0, n_left = 0
+        weight[0] = 0
+        for c in range(self.n_channels):
+            n_left += self.weigh_left(keys, start, self.channels[c].stop, cut, &self.left[c])
+            weight[0] += self.left[c]
+            start = self.channels[c].stop
+        return n_left
+
+    cdef int score_cuts(
+        self, const int32_t* keys, int32_t first, const uint64_t* items, int32_t n_items, double* gains
+    ) except -1 nogil:
+        cdef int64_t weight
+        cdef int32_t i, n_left = self.sum_left(keys, first, &weight)
+        gains[0] = self.gain_of_totals(weight) if self.allows_totals(n_left, weight) else no_gain()
+        for i in range(n_items):
+            weight += self.move_left(index_of(items[i]))
+            if ends_a_key(items, i, n_items) and self.allows_totals(n_left + i + 1, weight):
+                gains[i + 1] = self.gain_of_totals(weight)
+            else:
+                gains[i + 1] = no_gain()
+        return 0
+
+    cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil:
+        cdef size_t pitch = 1 + self.n_channels
+        cdef int32_t c, i, start = 0
+        cdef double weight
+        for c in range(self.n_channels):
+            for i in range(start, self.channels[c].stop):
+                weight = self.weight_of(i)
+                totals[places[i] * pitch] += weight
+                totals[places[i] * pitch + 1 + c] += weight
+            start = self.channels[c].stop
+
+    cdef double share_out(self, const int32_t* keys, int32_t cut, Node* left, Node* right) noexcept nogil:
+        cdef Group* rest = <Group*>&self.parent_groups[0, 0]
+        cdef Group group
+        cdef int32_t c, start = 0, n_rows, count, n_left = 0, n_left_groups = 0, n_right_groups = 0
+        cdef int64_t weight = 0
+        for c in range(self.n_channels):
+            group = self.node.groups[c]
+            n_rows = self.kernels.weigh_left(keys, self.node.counts, start, start + group.n_rows, cut, &count)
+            left.groups[n_left_groups] = Group(group.label, n_rows, count)
+            rest[n_right_groups] = Group(group.label, group.n_rows - n_rows, group.count - count)
+            n_left_groups += n_rows > 0
+            n_right_groups += n_rows < group.n_rows
+            start, n_left, weight = start + group.n_rows, n_left + n_rows, weight + count
+        left.n_groups, right.n_groups, right.groups = n_left_groups, n_right_groups, left.groups + n_left
+        for c in range(n_right_groups):
+            right.groups[c] = rest[c]
+        if self.row_weights != NULL:
+            weight = self.kernels.sum_left(keys, &self.weights[0], 0, start, cut)
+        return <double>weight / self.weight
+
+
+cdef int _add_two_classes(Draft draft, double second_share) except -1 nogil:
+    cdef double shares[2]
+    cdef int32_t label, count = 0
+    shares[0], shares[1] = 1 - second_share, second_share
+    for label in range(2):
+        if shares[label] > 0:
+            draft.add_int(CLASSES, label)
+            draft.add_double(VALUES, shares[label])
+            count += 1
+    return draft.add_int(CLASS_COUNTS, count)

@@ -1,0 +1,119 @@
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from dtree.engine.branch cimport Branch, Node
+from dtree.engine.draft cimport Draft
+from dtree.engine.impurity cimport log_gain, square_gain
+from dtree.engine.kernels cimport Channel, Screen, SearchKernels
+
+cdef enum:
+    # Weights that are not counts become integers that add up to less than 2^EXACT_BITS in each node,
+    EXACT_BITS = 61
+    # and lose this many bits for the screen.
+    SCREEN_SHIFT = 32
+    # Rounding moves the root of a square gain g by some r, and (sqrt(g) - r)^2 >= g - g / f - f r^2.
+    ROOT_ERROR_FACTOR = 1 << 12
+    # A logarithmic loss changes by less than this per unit of weight or amount: log(2^31), with room to spare.
+    LOG_SLOPE = 25
+    # Float32 logarithms leave an error below this fraction of the amounts.
+    LOG_PRECISION = 1 << 17
+
+
+cdef class Criterion:
+    cdef const SearchKernels* kernels
+    cdef int family
+    cdef int32_t width
+    cdef bint has_screen, has_amounts
+    cdef double impurity_unit
+
+    # The tree.
+    cdef const double* row_weights  # NULL where the counts are the weights
+    cdef int32_t min_rows
+    cdef double min_weight_fraction, min_tree_weight
+
+    # The open node. Weights are integers; times `weight_unit` they are the user's.
+    cdef const Node* node
+    cdef size_t pitch  # between the arrays of one output and the next
+    cdef int64_t[::1] weights  # per row, unless the counts are the weights
+    cdef int64_t weight
+    cdef double weight_unit, min_weight
+    cdef double loss
+    cdef bint rules_out_cuts  # whether the screen may favour a cut that is not allowed
+
+    # Its totals, per channel: a class present in the node, or an output.
+    cdef int32_t n_channels, first_scored, n_scored
+    cdef int64_t[::1] totals, left
+    cdef double[::1] rates  # the mean target, in amounts per unit of weight
+    cdef double gain_unit
+    # Under a monotonic constraint, a side predicts centre + amount_unit * its last channel's total / weight.
+    cdef int direction
+    cdef double centre, amount_unit, middle
+
+    # Its screen. A gain g has an estimate of at least `lowered(g * estimate_per_gain)`, and the reverse.
+    cdef Screen screen
+    cdef Channel* channels
+    cdef int32_t[::1] screen_weights
+    cdef double estimate_per_gain, estimate_share, estimate_slack
+
+    cdef void start_branch(self, Branch branch) noexcept
+    cdef double user_impurity(self, double impurity) noexcept nogil
+    cdef int open(self, const Node* node) except -1 nogil
+    cdef int summarise(self, Draft draft) except -1 nogil
+    cdef void prepare_screen(self) noexcept nogil
+    cdef int score_cuts(
+        self, const int32_t* keys, int32_t first, const uint64_t* items, int32_t n_items, double* gains
+    ) except -1 nogil
+    cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil
+    cdef double share_out(self, const int32_t* keys, int32_t cut, Node* left, Node* right) noexcept nogil
+
+    cdef int32_t weigh_rows(self) noexcept nogil
+    cdef int32_t weigh_left(self, const int32_t* keys, int32_t start, int32_t stop, int32_t cut, int64_t* weight) noexcept nogil
+    cdef double start_screen(self) noexcept nogil
+
+    cdef inline int64_t weight_of(self, int32_t place) noexcept nogil:
+        return self.node.counts[place] if self.row_weights == NULL else self.weights[place]
+
+    cdef inline double lowered(self, double estimate) noexcept nogil:
+        return estimate * self.estimate_share - self.estimate_slack
+
+    cdef inline double clipped(self, double prediction) noexcept nogil:
+        return min(max(prediction, self.node.lowest), self.node.highest)
+
+    cdef inline bint allows_leaves(self, int32_t n_left, int64_t left_weight) noexcept nogil:
+        return (
+            min(n_left, self.node.n_rows - n_left) >= self.min_rows
+            and min(left_weight, self.weight - left_weight) >= self.min_weight
+        )
+
+    cdef inline bint allows_predictions(self, double left, double right) noexcept nogil:
+        """Whether they keep to the monotonic constraint. Leaves the bound between them in `middle`."""
+        self.middle = self.clipped(left / 2 + right / 2)
+        return self.direction * (right - left) >= 0 and self.clipped(left) == left and self.clipped(right) == right
+
+    cdef inline bint allows_totals(self, int32_t n_left, int64_t left_weight) noexcept nogil:
+        cdef int32_t last = self.n_channels - 1
+        if not self.allows_leaves(n_left, left_weight):
+            return False
+        return self.direction == 0 or self.allows_predictions(
+            self.centre + self.amount_unit * (<double>self.left[last] / left_weight),
+            self.centre + self.amount_unit * (<double>(self.totals[last] - self.left[last]) / (self.weight - left_weight)),
+        )
+
+    cdef inline double gain_of_totals(self, int64_t left_weight) noexcept nogil:
+        """The gain of the cut that has the totals in `left` on its left."""
+        cdef double left = left_weight, right = self.weight - left_weight, per_weight = 1.0 / self.weight
+        cdef double excess, terms = 0
+        cdef int32_t c
+        for c in range(self.first_scored, self.first_scored + self.n_scored):
+            excess = (self.left[c] * right - (self.totals[c] - self.left[c]) * left) * per_weight
+            terms += log_gain(excess, self.rates[c], left, right) if self.screen.logarithmic else excess * excess
+        return self.gain_unit * (terms if self.screen.logarithmic else square_gain(terms, left, right))
+
+
+cdef inline bint ends_a_key(const uint64_t* items, int32_t i, int32_t n_items) noexcept nogil:
+    """Whether a cut can follow item i."""
+    return i + 1 == n_items or (items[i] ^ items[i + 1]) >> 32 != 0
+
+
+cdef inline double no_gain() noexcept nogil:
+    return -INFINITY

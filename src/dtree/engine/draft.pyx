@@ -1,0 +1,45 @@
+"""Node storage while a tree grows."""
+
+import numpy as np
+
+cimport cython
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+cdef tuple DTYPES = tuple(map(np.dtype, "i4 f8 ? i4 i4 i4 f8 f8 f8 i4 i4".split()))
+
+
+@cython.final
+cdef class Draft:
+    """The arrays of a tree, which nodes are appended to. Its memory serves one tree after another."""
+
+    def __dealloc__(self):
+        for array in range(N_ARRAYS):
+            free(self.arrays[array].data)
+
+    cdef Mark mark(self) noexcept nogil:
+        cdef Mark mark
+        cdef int array
+        for array in range(N_ARRAYS):
+            mark.sizes[array] = self.arrays[array].size
+        return mark
+
+    cdef int copy(self, Draft source, const Mark* start, const Mark* stop, int first, int last) except -1 nogil:
+        """Appends what `source` holds between two marks, for the arrays from `first` to `last`."""
+        cdef int array
+        cdef size_t size
+        for array in range(first, last + 1):
+            size = stop.sizes[array] - start.sizes[array]
+            if size:
+                memcpy(extend(&self.arrays[array], size), source.arrays[array].data + start.sizes[array], size)
+        return 0
+
+    cdef tuple take(self):
+        """Empties the draft into NumPy arrays of exactly the right size."""
+        cdef Buffer* buffer
+        taken = []
+        for array, dtype in enumerate(DTYPES):
+            buffer = &self.arrays[<int>array]
+            taken.append(np.frombuffer(buffer.data[:buffer.size] if buffer.size else b"", dtype))
+            buffer.size = 0
+        return tuple(taken)

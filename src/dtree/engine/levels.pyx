@@ -1,0 +1,177 @@
+"""Puts the levels of a category in an order, after which it is searched like any other column.
+
+With one output or two classes, the best set of levels is a cut in the order of their mean targets. With more,
+a single tree tries every set of a few levels; otherwise they are ordered along their first principal axis.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport fabs, sqrt
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from dtree.engine.buffer cimport extend
+from dtree.engine.impurity cimport log_gain, square_gain
+from dtree.engine.sorting cimport argsort, bit_length, index_of, ordered_bits
+
+cdef enum:
+    # 511 sets; missing counts as a level here.
+    MOST_LEVELS_FOR_ALL_SETS = 10
+    POWER_ITERATIONS = 8
+    # A column with more levels than this can fit noise with those that have few rows.
+    MANY_LEVELS = 32
+    WELL_FILLED_ROWS = 100
+    ABSENT = -1
+
+
+@cython.final
+cdef class LevelOrderer:
+    def __cinit__(self, Criterion criterion, Py_ssize_t n_rows, Py_ssize_t most_ranks, bint is_exact):
+        self.criterion, self.is_exact = criterion, is_exact
+        self.place_of_rank = np.full(most_ranks, ABSENT, np.int32)
+        self.rank_of_place, self.rows_of_place = np.empty((2, most_ranks), np.int32)
+        self.places = np.empty(n_rows, np.int32)
+        self.scores, self.items, self.spare = np.empty((3, most_ranks), np.uint64)
+        self.axis, self.next_axis, self.means = np.empty((3, criterion.width))
+
+    def __dealloc__(self):
+        free(self.buffer.data)
+
+    cdef double order(self, const RankedColumn* column, const int32_t* ranks, int32_t* key_of_rank) except -1 nogil:
+        """Gives each rank in the open node a key from 1 up, and missing the key 0.
+
+        Returns the share of the node's loss that such an order would remove by chance: a level's mean fits
+        its own rows' noise, about one row's worth per level.
+        """
+        cdef int32_t i, place, key = 0, n_rare = 0, n_channels = self.criterion.n_channels
+        cdef int32_t n_axes = n_channels - (not self.criterion.has_amounts), subset
+        self.find_present(ranks)
+        self.pitch, self.buffer.size = 1 + n_channels, 0
+        self.totals = <double*>extend(&self.buffer, sizeof(double) * self.n_present * self.pitch)
+        memset(self.totals, 0, self.buffer.size)
+        self.criterion.tally_levels(&self.places[0], self.totals)
+
+        if n_axes == 1:
+            for place in range(self.n_present):
+                self.scores[place] = ordered_bits(self.totals[(place + 1) * self.pitch - 1] / self.totals[place * self.pitch])
+        elif self.is_exact and self.n_present <= MOST_LEVELS_FOR_ALL_SETS:
+            self.centre_totals()
+            subset = self.find_best_subset()
+            for place in range(self.n_present):
+                self.scores[place] = subset >> place & 1
+        else:
+            self.centre_totals()
+            self.find_principal_axis()
+            for place in range(self.n_present):
+                self.scores[place] = ordered_bits(self.project(place))
+
+        argsort(&self.scores[0], self.n_present, &self.items[0], &self.spare[0])
+        for i in range(self.n_present):
+            place = index_of(self.items[i])
+            n_rare += self.rows_of_place[place] < WELL_FILLED_ROWS
+            key += 1
+            key_of_rank[self.rank_of_place[place]] = key
+        if column.has_missing:
+            key_of_rank[0] = 0
+        if column.n_ranks <= MANY_LEVELS:
+            return 0
+        return max(n_rare - 1, 0) / (self.criterion.node.n_rows * sqrt(n_axes))
+
+    cdef void find_present(self, const int32_t* ranks) noexcept nogil:
+        """Numbers the node's levels as they appear, so that a small node's cost is its own size."""
+        cdef int32_t i, place, count = 0
+        for i in range(self.criterion.node.n_rows):
+            place = self.place_of_rank[ranks[i]]
+            if place == ABSENT:
+                place = self.place_of_rank[ranks[i]] = count
+                self.rank_of_place[place], self.rows_of_place[place] = ranks[i], 0
+                count += 1
+            self.places[i] = place
+            self.rows_of_place[place] += 1
+        for place in range(count):
+            self.place_of_rank[self.rank_of_place[place]] = ABSENT
+        self.n_present = count
+
+    cdef void centre_totals(self) noexcept nogil:
+        """Turns each level's totals into shares of the node's weight, and its amounts into excesses."""
+        cdef double per_weight = 1.0 / self.criterion.weight
+        cdef double* level
+        cdef int32_t place, c
+        for c in range(self.pitch - 1):
+            self.means[c] = 0
+        for place in range(self.n_present):
+            level = self.totals + <size_t>place * self.pitch
+            for c in range(self.pitch):
+                level[c] *= per_weight
+            for c in range(self.pitch - 1):
+                self.means[c] += level[1 + c]
+        for place in range(self.n_present):
+            level = self.totals + <size_t>place * self.pitch
+            for c in range(self.pitch - 1):
+                level[1 + c] -= self.means[c] * level[0]
+
+    cdef double project(self, int32_t place) noexcept nogil:
+        """A level's mean along `axis`."""
+        cdef const double* level = self.totals + <size_t>place * self.pitch
+        cdef double total = 0
+        cdef int32_t c
+        for c in range(self.pitch - 1):
+            total += level[1 + c] * self.axis[c]
+        return total / level[0]
+
+    cdef void find_principal_axis(self) noexcept nogil:
+        """Power iteration, from the channel along which the levels differ most."""
+        cdef int32_t place, c, widest = 0, n_channels = self.pitch - 1
+        cdef const double* level
+        cdef double projection, largest
+        for c in range(n_channels):
+            self.next_axis[c] = 0
+        for place in range(self.n_present):
+            level = self.totals + <size_t>place * self.pitch
+            for c in range(n_channels):
+                self.next_axis[c] += level[1 + c] * level[1 + c] / level[0]
+        for c in range(n_channels):
+            widest = c if self.next_axis[c] > self.next_axis[widest] else widest
+        for c in range(n_channels):
+            self.axis[c] = c == widest
+
+        for _ in range(POWER_ITERATIONS):
+            largest = 0
+            for c in range(n_channels):
+                self.next_axis[c] = 0
+            for place in range(self.n_present):
+                projection, level = self.project(place), self.totals + <size_t>place * self.pitch
+                for c in range(n_channels):
+                    self.next_axis[c] += projection * level[1 + c]
+            for c in range(n_channels):
+                largest = max(largest, fabs(self.next_axis[c]))
+            if largest == 0:
+                return
+            for c in range(n_channels):
+                self.axis[c] = self.next_axis[c] / largest
+
+    cdef int find_best_subset(self) noexcept nogil:
+        """The best set of levels, as bits. Visits the sets in Gray-code order, each one level from the last."""
+        cdef int32_t step, place, c, subset = 0, best = 0
+        cdef double weight = 0, sign, gain, best_gain = -1
+        cdef double* excesses = &self.axis[0]
+        cdef const double* level
+        memset(excesses, 0, sizeof(double) * (self.pitch - 1))
+        for step in range(1, 1 << (self.n_present - 1)):
+            place = bit_length(step & -step) - 1
+            subset ^= 1 << place
+            sign, level = 1 if subset >> place & 1 else -1, self.totals + place * self.pitch
+            weight += sign * level[0]
+            gain = 0
+            for c in range(self.pitch - 1):
+                excesses[c] += sign * level[1 + c]
+                if self.criterion.screen.logarithmic:
+                    gain += log_gain(excesses[c], self.criterion.rates[c], weight, 1 - weight)
+                else:
+                    gain += excesses[c] * excesses[c]
+            if not self.criterion.screen.logarithmic:
+                gain = square_gain(gain, weight, 1 - weight)
+            if gain > best_gain and 0 < weight < 1:
+                best, best_gain = subset, gain
+        return best

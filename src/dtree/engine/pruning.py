@@ -1,0 +1,50 @@
+"""Cuts a grown tree back."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.nodes import Nodes, expand
+from dtree.engine.tree import LEAF, Splits, Summaries, Tree
+from dtree.engine.weakest_links import weakest_links
+
+
+def prune(tree: Tree, ccp_alpha: float) -> Tree:
+    """The smallest subtree that minimises impurity plus `ccp_alpha` per leaf. Zero prunes nothing."""
+    if ccp_alpha == 0:
+        return tree
+    nodes = expand(tree)
+    alphas, _ = weakest_links(nodes)
+    return keep_splits(tree, nodes, alphas > ccp_alpha)
+
+
+def pruning_path(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The alpha of each pruning step, from zero up, and the tree's impurity after it."""
+    nodes = expand(tree)
+    alphas, block_gains = weakest_links(nodes)
+    heads = np.flatnonzero(~np.isnan(block_gains))
+    heads = heads[np.argsort(alphas[heads], kind="stable")]
+    unpruned = (nodes.weight / nodes.weight[0] * nodes.impurity)[nodes.column == LEAF].sum()
+    return np.append(0.0, alphas[heads]), np.append(unpruned, block_gains[heads]).cumsum()
+
+
+def keep_splits(tree: Tree, nodes: Nodes, is_split: NDArray[np.bool_]) -> Tree:
+    """The subtree with only the marked splits. The ancestors of a marked node must be marked too."""
+    is_kept = np.zeros_like(is_split)
+    is_kept[0] = is_kept[nodes.left[is_split]] = is_kept[nodes.right[is_split]] = True
+    level_counts = nodes.level_stop - nodes.level_start
+    splits = Splits(
+        np.where(is_split, nodes.column, np.int32(LEAF))[is_kept],
+        nodes.threshold[is_split],
+        nodes.missing_left[is_split],
+        level_counts[is_split & np.isnan(nodes.threshold)].astype(np.int32),
+        tree.splits.levels[np.repeat(is_split, level_counts)],
+    )
+
+    summarised = is_kept if tree.summarises_every_node else is_kept & ~is_split
+    values, class_counts, classes = nodes.value[summarised], None, None
+    if tree.summaries.classes is not None:
+        is_present = values > 0
+        class_counts = is_present.sum(axis=1, dtype=np.int32)
+        values, classes = values[is_present], is_present.nonzero()[1].astype(np.int32)
+    statistics = nodes.n_rows[summarised], nodes.weight[summarised], nodes.impurity[summarised]
+    return tree._replace(splits=splits, summaries=Summaries(*statistics, values.ravel(), class_counts, classes))

@@ -1,0 +1,14 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+class RankTable:
+    n_rows: int
+    n_columns: int
+    def column(self, index: int) -> tuple[NDArray[np.unsignedinteger], NDArray[np.float64]]: ...
+
+def presort(
+    columns: NDArray[Any] | Sequence[NDArray[Any]], n_levels: NDArray[np.int32], n_threads: int
+) -> RankTable: ...

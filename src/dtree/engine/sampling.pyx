@@ -1,0 +1,79 @@
+"""Draws rows for each tree and columns for each node."""
+
+import numpy as np
+
+cimport cython
+
+from dtree.engine.stream cimport next_fraction, next_word
+
+from dtree.engine.job import Sample
+
+
+cdef class Bootstrap:
+    """Draws rows with replacement, in proportion to their weights.
+
+    No row is drawn more often than an average one would be in a full bootstrap, which leaves each row out of
+    at least a third of the samples. A heavier row carries the rest of its weight into the tree instead.
+    """
+
+    cdef Py_ssize_t n_rows, n_draws
+    cdef const int32_t[::1] candidates
+    cdef const double[::1] acceptance
+    cdef object carried
+
+    def __cinit__(self, Py_ssize_t n_rows, weights, Py_ssize_t n_draws):
+        self.n_rows, self.n_draws = n_rows, n_draws
+        candidates = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+        self.candidates, self.acceptance = candidates.astype(np.int32), None
+        if not len(candidates) or n_draws < 1:
+            raise ValueError("A bootstrap needs a row of positive weight, and at least one draw.")
+        if weights is None or np.ptp(weights[candidates]) == 0:
+            return
+        relative = weights[candidates] / weights.max()
+        # cumsum adds in a fixed order; sum's order may depend on the CPU.
+        wanted = relative * (n_draws / relative.cumsum()[len(relative) - 1])
+        cap = max(1.0, <double>n_draws / len(candidates))
+        rates = np.minimum(wanted, cap)
+        self.acceptance = rates / rates.max()
+        self.n_draws = max(1, round(rates.cumsum()[len(rates) - 1]))
+        if wanted.max() > cap:
+            self.carried = np.zeros(n_rows)
+            self.carried[candidates] = np.maximum(wanted / cap, 1)
+
+    def sample(self, uint64_t seed):
+        """The `Sample` of the tree with this seed."""
+        count_array = np.zeros(self.n_rows, np.int32)
+        cdef int32_t[::1] counts = count_array
+        cdef Py_ssize_t n_candidates = self.candidates.shape[0], n_drawn = 0, drawn
+        cdef bint is_uniform = self.acceptance is None, accepted = True
+        cdef uint64_t stream = ~seed  # the tree's own stream starts from the seed itself
+        with nogil:
+            stream = next_word(&stream)
+            while n_drawn < self.n_draws:
+                drawn = next_below(&stream, n_candidates)
+                if not is_uniform:
+                    accepted = next_fraction(&stream) < self.acceptance[drawn]
+                counts[drawn if n_candidates == self.n_rows else self.candidates[drawn]] += accepted
+                n_drawn += accepted
+        return Sample(count_array, self.carried)
+
+
+@cython.final
+cdef class ColumnDeck:
+    """Deals the columns that a node tries, in the order that also breaks ties."""
+
+    def __cinit__(self, columns, Py_ssize_t n_tried, bint in_ensemble):
+        self.given = np.array(columns, np.int32)
+        self.order, self.swaps = np.array([columns, columns], np.int32)
+        self.size = len(columns)
+        self.shuffles = n_tried < self.size
+        # Where all are tried, a shuffle per tree and a random start per node is as fair, and much cheaper.
+        self.rotates = in_ensemble and not self.shuffles
+
+    cdef void start_tree(self, uint64_t* stream) noexcept nogil:
+        cdef int32_t i, place
+        if self.rotates:
+            for i in range(self.size):
+                place = next_below(stream, i + 1)
+                self.order[i] = self.order[place]
+                self.order[place] = self.given[i]

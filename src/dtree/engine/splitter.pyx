@@ -1,0 +1,322 @@
+"""Finds a node's best split.
+
+Kernels estimate every cut, or bound it. The criterion then scores exactly the few that could be the best, in
+the order that breaks ties: by column as tried, then from the lowest threshold up.
+"""
+
+from concurrent.futures import CancelledError
+
+import numpy as np
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PADDING, Parting, screen_scratch_bytes
+from dtree.engine.keys cimport MISSING_GO_LEFT, NONE_MISSING
+from dtree.engine.ranks cimport RankTable
+from dtree.engine.simd cimport active_kernels
+from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items
+from dtree.engine.stream cimport next_fraction, next_word
+
+cdef enum:
+    # As in job.Strategy, and then extra trees.
+    AUTOMATIC
+    ALL_PAIRS
+    BUCKETS
+    SORT
+    RANDOM
+
+cdef enum:
+    # Above this, counting into buckets beats comparing every pair of rows.
+    ALL_PAIRS_MAX_ROWS = 64
+    MIN_BUCKETS = 16
+    MAX_BUCKETS = 1024
+    # Columns are screened in batches whose keys stay in the second-level cache.
+    BATCH_KEYS = 1 << 16
+    BATCH_TRIALS = 256
+    # Sorting a row and scoring its cut takes about this many times as long as passing over it.
+    SORT_COST = 16
+    # Rows times columns between two looks at Ctrl-C: some 20 ms.
+    WORK_PER_CHECK = 1 << 23
+
+# Gains closer than this share of the node's loss are tied: what parts them is rounding.
+cdef double TIE_SHARE = 2.0 ** -43
+
+
+@cython.final
+cdef class Splitter:
+    def __cinit__(self, RankTable table, Criterion criterion, rules, cancelled):
+        self.kernels, self.criterion, self.cancelled = &active_kernels().search, criterion, cancelled
+        self.reader = KeyReader(table, criterion, rules)
+        columns = np.arange(table.n_columns) if rules.columns is None else rules.columns
+        self.deck, self.n_tried = ColumnDeck(columns, rules.columns_tried, rules.in_ensemble), rules.columns_tried
+        self.forced_strategy = RANDOM if rules.random_cuts else rules.strategy if criterion.has_screen else SORT
+        self.is_monotonic = rules.monotonic is not None
+        self.directions = rules.monotonic if self.is_monotonic else np.zeros(table.n_columns, np.int8)
+
+        # A batch holds the best trial of the batches before it, and each column may make two.
+        cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING
+        self.most_trials = 1 + 2 * min(self.n_tried, table.n_columns, BATCH_TRIALS)
+        self.trials = <Trial*>PyMem_Calloc(self.most_trials, sizeof(Trial))
+        if self.trials == NULL:
+            raise MemoryError()
+        n_keys = min(self.most_trials * pitch, BATCH_KEYS + 3 * pitch)
+        self.keys, self.bounds = np.empty(n_keys, np.int32), np.empty(n_keys, np.float32)
+        self.picked, self.gains = np.empty(2 * pitch, np.int32), np.empty(pitch)
+        self.items, self.spare = np.empty((2, pitch), np.uint64)
+        scratch_bytes = screen_scratch_bytes(table.n_rows, criterion.width, criterion.has_amounts, MAX_BUCKETS + 2)
+        self.screen_scratch = np.empty(scratch_bytes // 8 + PADDING * criterion.width, np.uint64)
+        criterion.screen.scratch = &self.screen_scratch[0]
+
+    def __dealloc__(self):
+        PyMem_Free(self.trials)
+
+    cdef int find_split(self, Node* node) except -1 nogil:
+        """Searches the node that the criterion has open. Returns whether it has an allowed split."""
+        self.node, self.is_screen_ready = node, False
+        self.best = Choice(NULL, 0, True, -INFINITY, NAN, 0)
+        self.strategy, self.tolerance = self.choose_strategy(), TIE_SHARE * fabs(self.criterion.loss)
+        self.trusts_screen = (
+            self.strategy <= BUCKETS and not self.criterion.rules_out_cuts and not self.is_monotonic
+        )
+        self.reader.open(node)
+        if node.depth == 0:
+            self.deck.start_tree(&node.stream)
+            if self.reader.orders_once:
+                self.reader.order_all_levels(self.deck.given)
+        self.deck.start_node(&node.stream)
+
+        cdef size_t pitch = (node.n_rows + PADDING - 1) // PADDING * PADDING
+        cdef int32_t n_drawn = 0, n_kept = 0, n_trials = 0, n_new
+        cdef bint has_varied = False
+        cdef Trial* trial
+        # As in scikit-learn, a constant column uses up a try, but the search goes on until one varies.
+        while n_drawn < self.deck.size and (n_drawn < self.n_tried or not has_varied):
+            trial = &self.trials[n_trials]
+            trial[0].keys, trial[0].bounds = &self.keys[n_trials * pitch], &self.bounds[n_trials * pitch]
+            trial[1].keys, trial[1].bounds = trial.keys + pitch, trial.bounds + pitch
+            n_new = self.reader.read(self.deck.draw(n_drawn, &node.stream), trial)
+            n_drawn, n_trials, has_varied = n_drawn + 1, n_trials + n_new, has_varied | (n_new > 0)
+            if node.n_rows == 2 and n_new and self.trusts_screen and trial.handicap == 0:
+                self.best = Choice(trial, trial.first_cut, False, -INFINITY, NAN, 0)
+                n_trials = n_kept
+                break
+            if n_trials > n_kept and (n_trials * pitch > BATCH_KEYS or n_trials + 2 > self.most_trials):
+                self.search(self.trials + n_kept, n_trials - n_kept)
+                n_trials = n_kept = _keep(&self.best, self.trials, pitch)
+        self.search(self.trials + n_kept, n_trials - n_kept)
+        self.deck.put_back(n_drawn)
+        return self.best.trial != NULL
+
+    cdef double gain(self) except? -1 nogil:
+        """The gain of the split just found."""
+        self.score_best()
+        return max(self.best.merit + self.best.trial.handicap, 0)
+
+    cdef int split(self, Draft draft, Node* left, Node* right) except -1 nogil:
+        """Adds the split just found to the draft, and parts the node's rows between its children."""
+        cdef Node* node = self.node
+        cdef Trial* trial = self.best.trial
+        cdef int32_t cut = self.best.cut, direction = self.directions[trial.column]
+        node.n_constant = self.reader.n_constant
+        left[0] = right[0] = node[0]
+        left.depth = right.depth = node.depth + 1
+        left.stream, right.stream = next_word(&node.stream), next_word(&node.stream)
+        if direction:
+            self.score_cuts(trial, cut, cut)
+            (left if direction > 0 else right).highest = self.criterion.middle
+            (right if direction > 0 else left).lowest = self.criterion.middle
+
+        cdef double left_share = self.criterion.share_out(trial.keys, cut, left, right)
+        cdef bint missing_left = (
+            left_share > 0.5 + TIE_SHARE if trial.missing_side == NONE_MISSING else trial.missing_side == MISSING_GO_LEFT
+        )
+        if self.reader.columns[trial.column].has_levels:
+            self.reader.add_levels(draft, trial, cut, missing_left)
+        cdef Parting parting = self.kernels.partition(trial.keys, node.n_rows, cut, node.rows, node.counts, &self.picked[0])
+        left.n_rows, right.n_rows = parting.n_left, node.n_rows - parting.n_left
+        right.rows, right.counts = node.rows + parting.n_left, node.counts + parting.n_left
+
+        cdef double threshold = self.best.threshold
+        if threshold != threshold:
+            threshold = self.reader.threshold_between(trial, parting.below, parting.above)
+        return draft.add_split(trial.column, threshold, missing_left)
+
+    cdef int choose_strategy(self) noexcept nogil:
+        if self.forced_strategy == AUTOMATIC:
+            return ALL_PAIRS if self.node.n_rows <= ALL_PAIRS_MAX_ROWS else BUCKETS
+        if self.forced_strategy == ALL_PAIRS and self.node.n_rows > ALL_PAIRS_LIMIT:
+            return BUCKETS
+        return self.forced_strategy
+
+    cdef int search(self, Trial* trials, int32_t n_trials) except -1 nogil:
+        """Improves on `best` with a batch of trials."""
+        cdef int32_t t
+        if n_trials == 0:
+            return 0
+        self.work_since_check += <int64_t>(self.node.n_rows + 32) * n_trials * (1 if self.strategy <= BUCKETS else 8)
+        if self.work_since_check > WORK_PER_CHECK:
+            self.check_for_interrupt()
+        if self.strategy == RANDOM:
+            return self.try_random_cuts(trials, n_trials)
+        if self.strategy == SORT:
+            for t in range(n_trials):
+                self.try_cuts(&trials[t], trials[t].first_cut, trials[t].last_cut)
+            return 0
+
+        self.score_best()
+        cdef Choice before = self.best
+        cdef double promised = self.screen(trials, n_trials) - self.tolerance
+        self.try_open_cuts(trials, n_trials, promised)
+        if not self.trusts_screen and self.best.merit < promised:
+            # The cut that set the bar was not allowed. Go again, with the bar at one that is.
+            promised, self.best = self.best.merit - self.tolerance, before
+            self.try_open_cuts(trials, n_trials, promised)
+        return 0
+
+    cdef int try_random_cuts(self, Trial* trials, int32_t n_trials) except -1 nogil:
+        cdef int32_t t, cut
+        cdef double threshold, fraction = 0
+        for t in range(n_trials):
+            if trials[t].missing_side != MISSING_GO_LEFT:  # both sides of missing get the same threshold
+                fraction = next_fraction(&self.node.stream)
+            cut = self.reader.random_cut(&trials[t], fraction, &threshold)
+            if self.try_cuts(&trials[t], cut, cut):
+                self.best.threshold = threshold
+            if trials[t].missing_side != NONE_MISSING and trials[t].missing_side != MISSING_GO_LEFT:
+                self.try_cuts(&trials[t], trials[t].last_cut, trials[t].last_cut)
+        return 0
+
+    cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil:
+        """Fills in the trials' bounds. Returns a merit that some cut among them has at least."""
+        cdef int32_t t
+        cdef bint is_new_node = not self.is_screen_ready
+        if is_new_node:
+            self.criterion.prepare_screen()
+            self.is_screen_ready = True
+        if self.strategy == ALL_PAIRS:
+            self.kernels.screen_pairs(&self.criterion.screen, trials, n_trials)
+        else:
+            for t in range(n_trials):
+                self.plan_buckets(&trials[t])
+            self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, is_new_node)
+        cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain
+        for t in range(n_trials):
+            if trials[t].top_estimate >= 0:
+                top = max(top, self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale)
+        return top / scale
+
+    cdef void plan_buckets(self, Trial* trial) noexcept nogil:
+        """More buckets take longer to score, and leave fewer rows to sort."""
+        cdef int32_t n_rows = self.node.n_rows, span = trial.high - trial.low
+        cdef int32_t wanted = min(max(n_rows // (3 + self.criterion.n_scored), MIN_BUCKETS), MAX_BUCKETS)
+        trial.shift = 0
+        if span >= min(4 * wanted, n_rows, MAX_BUCKETS):
+            trial.shift = bit_length((span - 1) // min(wanted, n_rows - 1))
+        trial.n_buckets = 2 + ((span - 1) >> trial.shift)
+
+    cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil:
+        """Tries every cut whose merit could reach `goal`."""
+        cdef int32_t t
+        cdef double bar
+        for t in range(n_trials):
+            bar = (max(goal, self.best.merit) + trials[t].handicap) * self.criterion.estimate_per_gain
+            bar = max(self.criterion.lowered(bar), 0)
+            if trials[t].top_bound < <float>bar:
+                continue
+            if self.strategy == ALL_PAIRS:
+                self.try_open_rows(&trials[t], bar)
+            else:
+                self.try_open_buckets(&trials[t], bar)
+            if self.best.merit >= self.criterion.loss - self.tolerance:
+                break
+        return 0
+
+    cdef int try_open_rows(self, Trial* trial, float bar) except -1 nogil:
+        cdef int32_t first, last, n_rows = self.node.n_rows
+        cdef uint64_t left_rows = self.kernels.open_rows(trial, n_rows, bar, &first, &last)
+        cdef uint64_t right_rows = left_rows ^ (~0ULL >> (64 - n_rows))
+        if first != last or self.is_monotonic or trial.handicap:
+            return self.try_cuts(trial, first, last)
+        # In a small node, many columns part the rows in the same way.
+        if left_rows != self.best.left_rows and right_rows != self.best.left_rows and self.try_cuts(trial, first, last):
+            self.best.left_rows = left_rows
+        return 0
+
+    cdef int try_open_buckets(self, Trial* trial, float bar) except -1 nogil:
+        """Tries each run of open buckets, and bridges the gaps that would take longer to skip than to sort."""
+        cdef const float* bounds = trial.bounds
+        cdef int32_t first = 0, last, ahead, shift = trial.shift, gap = trial.n_buckets // SORT_COST
+        while True:
+            while first < trial.n_buckets and bounds[first] < bar:
+                first += 1
+            if first >= trial.n_buckets:
+                return 0
+            last = ahead = first
+            while ahead < min(last + gap + (shift > 0), trial.n_buckets - 1):
+                ahead += 1
+                last = ahead if bounds[ahead] >= bar else last
+            # A bucket of several keys is searched from the end of the one before it.
+            self.try_cuts(trial, trial.low + (max(first - (shift > 0), 0) << shift), trial.low + (last << shift))
+            first = last + 1
+
+    cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil:
+        """Tries the cuts at the keys from `first` to `last`. Returns whether one is the best so far."""
+        first, last = max(first, trial.first_cut), min(last, trial.last_cut)
+        if first > last:
+            return False
+        if first == last and self.trusts_screen and self.best.trial == NULL:
+            self.best = Choice(trial, first, False, -INFINITY, NAN, 0)
+            return True
+        self.score_best()
+        cdef int32_t i, winner = -1, n_gains = self.score_cuts(trial, first, last)
+        cdef double bar = self.best.merit + trial.handicap + self.tolerance
+        for i in range(n_gains):
+            if self.gains[i] > bar:
+                winner, bar = i, self.gains[i] + self.tolerance
+        if winner < 0:
+            return False
+        cdef int32_t cut = trial.keys[index_of(self.items[winner - 1])] if winner else first
+        self.best = Choice(trial, cut, True, self.gains[winner] - trial.handicap, NAN, 0)
+        return True
+
+    cdef int32_t score_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil:
+        """Sorts the rows between two cuts into `items`, and fills `gains`. Returns how many gains there are."""
+        cdef int32_t i, n_items = 0
+        if first < last:
+            n_items = self.kernels.pick_rows(trial.keys, self.node.n_rows, first, last, &self.picked[0])
+            for i in range(n_items):
+                self.items[i] = make_item(trial.keys[self.picked[i]] - first - 1, self.picked[i])
+            sort_items(&self.items[0], n_items, bit_length(last - first - 1), &self.spare[0])
+        self.criterion.direction = self.directions[trial.column]
+        self.criterion.score_cuts(trial.keys, first, &self.items[0], n_items, &self.gains[0])
+        return n_items + 1
+
+    cdef int score_best(self) except -1 nogil:
+        if not self.best.is_scored:
+            self.score_cuts(self.best.trial, self.best.cut, self.best.cut)
+            self.best.is_scored, self.best.merit = True, self.gains[0] - self.best.trial.handicap
+        return 0
+
+    cdef int check_for_interrupt(self) except -1 with gil:
+        self.work_since_check = 0
+        PyErr_CheckSignals()
+        if self.cancelled.is_set():
+            raise CancelledError()
+        return 0
+
+
+cdef int32_t _keep(Choice* best, Trial* trials, size_t pitch) noexcept nogil:
+    """Moves the best trial to the front, out of the next batch's way. Returns how many trials are kept."""
+    cdef int32_t* keys = trials[0].keys
+    if best.trial == NULL:
+        return 0
+    if best.trial != trials:
+        memcpy(keys, best.trial.keys, pitch * sizeof(int32_t))
+        trials[0] = best.trial[0]
+        trials[0].keys, best.trial = keys, trials
+    return 1

@@ -1,0 +1,24 @@
+from libc.stdint cimport int32_t, int64_t
+
+from dtree.engine.criterion cimport Criterion
+
+
+cdef class ValueCriterion(Criterion):
+    cdef const double[:, ::1] targets
+    cdef double target_scale  # a power of two that keeps squares of the targets far from overflow and underflow
+    cdef bint positive_leaves
+
+    # The open node, per output, in scaled targets.
+    cdef double[::1] means, reaches  # a reach is the largest residual
+    cdef double[::1] residuals
+    cdef double travel  # the largest weighted sum of absolute residuals
+    cdef bint has_zeros
+
+    cdef int32_t n_sums  # of `amounts`: none until needed; one per output; and as many again if `has_zeros`
+    cdef int64_t[::1] amounts
+    cdef int32_t[::1] screen_amounts
+
+    cdef bint centre_output(self, int32_t output, int32_t pivot) noexcept nogil
+    cdef double log_loss(self, int32_t output) noexcept nogil
+    cdef void round_amounts(self) noexcept nogil
+    cdef double gain_if_allowed(self, int32_t n_left, int64_t weight) noexcept nogil

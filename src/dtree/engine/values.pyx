@@ -1,0 +1,200 @@
+"""Squared error and Poisson deviance, for any number of outputs.
+
+Targets are centred in each node, starting from one of its own rows, so an exact shift changes no bit.
+"""
+
+import math
+
+import numpy as np
+
+from libc.math cimport fabs
+from libc.stdint cimport uint64_t
+
+from dtree.engine.branch cimport Node
+from dtree.engine.criterion cimport (
+    EXACT_BITS, LOG_PRECISION, LOG_SLOPE, ROOT_ERROR_FACTOR, ends_a_key, no_gain,
+)
+from dtree.engine.draft cimport VALUES, Draft
+from dtree.engine.impurity cimport SQUARE, deviance
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PACKED_WEIGHT_BITS, PADDING, Channel
+from dtree.engine.sorting cimport index_of
+
+cdef enum:
+    # Scaled targets reach 2^400: their squares times any weight stay finite, and tiny ones keep their digits.
+    TARGET_EXPONENT = 400
+
+cdef double LEAST_TRAVEL = 2.0 ** -400
+# Beyond this the screen's float32 masses could overflow. It has no precision left by then either.
+cdef double MOST_RATE = 2.0 ** 80
+cdef double MEAN_ROUNDING = 2.0 ** -21
+
+
+cdef class ValueCriterion(Criterion):
+    def __cinit__(self, targets, rules, Py_ssize_t n_rows):
+        self.targets, self.positive_leaves = targets.values, targets.positive_leaves
+        largest = max(targets.values.max(), -targets.values.min())
+        self.target_scale = math.ldexp(1, min(TARGET_EXPONENT - math.frexp(largest)[1], 1000))
+        self.n_channels = self.n_scored = self.width
+        self.has_screen = self.has_amounts = True
+        self.means, self.reaches = np.zeros((2, self.width))
+        size = self.width * (n_rows + PADDING) + PADDING
+        self.residuals, self.screen_amounts = np.empty(size), np.empty(size, np.int32)
+        self.amounts = np.empty(size * (1 + self.positive_leaves), np.int64)
+
+    cdef double user_impurity(self, double impurity) noexcept nogil:
+        impurity = impurity * self.impurity_unit / self.target_scale
+        return impurity / self.target_scale if self.family == SQUARE else impurity
+
+    cdef int open(self, const Node* node) except -1 nogil:
+        self.node, self.pitch = node, node.n_rows
+        self.loss = self.travel = self.n_sums = self.has_zeros = 0
+        cdef int32_t output, pivot = self.weigh_rows()
+        cdef bint differs = False
+        for output in range(self.width):
+            differs |= self.centre_output(output, pivot)
+        self.centre = self.means[0]
+        self.rules_out_cuts = self.min_rows > 1 or self.min_weight > 0 or self.has_zeros
+        return differs
+
+    cdef bint centre_output(self, int32_t output, int32_t pivot) noexcept nogil:
+        """Works out an output's mean and residuals, and adds its loss. Returns whether its targets differ."""
+        cdef const double* targets = &self.targets[output, 0]
+        cdef const int32_t* rows = self.node.rows
+        cdef double* residuals = &self.residuals[output * self.pitch]
+        cdef int32_t i, n_rows = self.node.n_rows
+        cdef double scale = self.target_scale, origin = targets[rows[pivot]] * scale
+        cdef double gap, low = 0, high = 0, total = 0, weighted, squares = 0, travel = 0
+        for i in range(n_rows):
+            gap = residuals[i] = targets[rows[i]] * scale - origin
+            total += self.weight_of(i) * gap
+            low, high = min(low, gap), max(high, gap)
+        if low == high:
+            self.means[output], self.reaches[output] = origin, 0
+            return False
+        cdef double mean_gap = total / self.weight
+        self.means[output], self.reaches[output] = origin + mean_gap, max(high - mean_gap, mean_gap - low)
+        for i in range(n_rows):
+            gap = residuals[i] = residuals[i] - mean_gap
+            weighted = self.weight_of(i) * gap
+            squares += weighted * gap
+            travel += fabs(weighted)
+        self.travel = max(self.travel, travel)
+        self.has_zeros |= self.positive_leaves and origin + low <= 0
+        self.loss += self.log_loss(output) if self.screen.logarithmic else squares
+        return True
+
+    cdef double log_loss(self, int32_t output) noexcept nogil:
+        cdef const double* residuals = &self.residuals[output * self.pitch]
+        cdef double loss = 0
+        cdef int32_t i
+        for i in range(self.node.n_rows):
+            loss += self.weight_of(i) * deviance(residuals[i], self.means[output])
+        return loss
+
+    cdef int summarise(self, Draft draft) except -1 nogil:
+        cdef int32_t output
+        for output in range(self.width):
+            draft.add_double(VALUES, self.clipped(self.means[output]) / self.target_scale)
+        return draft.add_summary(
+            self.node.n_rows, self.weight * self.weight_unit, self.user_impurity(self.loss / self.weight)
+        )
+
+    cdef void prepare_screen(self) noexcept nogil:
+        cdef double weight_scale = self.start_screen(), whole = self.screen.total_weight
+        cdef int32_t output, i, total, n_rows = self.node.n_rows
+        cdef double moved_weight = 0 if self.row_weights == NULL else n_rows, reach = 0, drift
+        self.screen.packs = (
+            self.width == 1 and not self.screen.logarithmic
+            and n_rows <= ALL_PAIRS_LIMIT and whole < 1 << PACKED_WEIGHT_BITS
+        )
+        for output in range(self.width):
+            reach = max(reach, self.reaches[output])
+        cdef double room = 1 << (30 - PACKED_WEIGHT_BITS * self.screen.packs)
+        cdef double scale = room / max(self.travel * weight_scale + moved_weight * reach, LEAST_TRAVEL)
+
+        cdef const int32_t* weights = self.screen.weights
+        cdef const double* residuals
+        cdef int32_t* amounts
+        cdef Channel* channel
+        self.estimate_slack = 0
+        for output in range(self.width):
+            residuals, amounts = &self.residuals[output * self.pitch], &self.screen_amounts[output * self.pitch]
+            total = 0
+            for i in range(n_rows):
+                amounts[i] = <int32_t>(weights[i] * scale * residuals[i])
+                total += amounts[i]
+            channel = &self.channels[output]
+            channel.mean = total / whole
+            channel.slope = self.reaches[output] * scale + fabs(channel.mean) + 1
+            # Rounding moved each amount by under one unit, and each weight by `moved_weight / n_rows`.
+            if not self.screen.logarithmic:
+                drift = MEAN_ROUNDING * total
+                self.estimate_slack += ROOT_ERROR_FACTOR * 2 * (n_rows + drift * drift)
+                self.estimate_slack += moved_weight * 4 * channel.slope * channel.slope
+            elif self.reaches[output] > 0:
+                channel.rate = min(self.means[output] * scale + channel.mean, MOST_RATE)
+                self.estimate_slack += channel.rate * whole / LOG_PRECISION
+                self.estimate_slack += LOG_SLOPE * (2.0 * n_rows + moved_weight * (channel.rate + channel.slope))
+            else:
+                channel.rate = 0
+        self.screen.amounts, self.screen.pitch = &self.screen_amounts[0], self.pitch
+        self.estimate_per_gain = weight_scale * (scale if self.screen.logarithmic else scale * scale)
+
+    cdef void round_amounts(self) noexcept nogil:
+        """Turns weighted residuals into integers, on a grid finer than float64 could add them up."""
+        cdef double scale = (1LL << EXACT_BITS) / max(self.travel, LEAST_TRAVEL)
+        cdef int32_t c, i, n_rows = self.node.n_rows
+        cdef int64_t* amounts
+        cdef int64_t total
+        self.amount_unit = 1 / scale
+        self.gain_unit = self.amount_unit if self.screen.logarithmic else self.amount_unit * self.amount_unit
+        self.n_sums = self.width * (1 + self.has_zeros)
+        for c in range(self.n_sums):
+            amounts, total = &self.amounts[c * self.pitch], 0
+            if c < self.width:
+                self.rates[c] = self.means[c] * scale if self.reaches[c] > 0 else 0
+                for i in range(n_rows):
+                    amounts[i] = <int64_t>(self.weight_of(i) * scale * self.residuals[c * self.pitch + i])
+                    total += amounts[i]
+            else:  # counts the positive targets, which rounded residuals could not tell
+                for i in range(n_rows):
+                    amounts[i] = self.targets[c - self.width, self.node.rows[i]] > 0
+                    total += amounts[i]
+            self.totals[c] = total
+
+    cdef double gain_if_allowed(self, int32_t n_left, int64_t weight) noexcept nogil:
+        cdef int32_t c
+        for c in range(self.width, self.n_sums):
+            if self.totals[c] and not 0 < self.left[c] < self.totals[c]:
+                return no_gain()
+        return self.gain_of_totals(weight) if self.allows_totals(n_left, weight) else no_gain()
+
+    cdef int score_cuts(
+        self, const int32_t* keys, int32_t first, const uint64_t* items, int32_t n_items, double* gains
+    ) except -1 nogil:
+        if not self.n_sums:
+            self.round_amounts()
+        cdef const int64_t* amounts = &self.amounts[0]
+        cdef int64_t weight
+        cdef int32_t c, i, place, n_left = self.weigh_left(keys, 0, self.node.n_rows, first, &weight)
+        for c in range(self.n_sums):
+            self.left[c] = self.kernels.sum_left(keys, amounts + c * self.pitch, 0, self.node.n_rows, first)
+        gains[0] = self.gain_if_allowed(n_left, weight)
+        for i in range(n_items):
+            place = index_of(items[i])
+            weight += self.weight_of(place)
+            for c in range(self.n_sums):
+                self.left[c] += amounts[c * self.pitch + place]
+            gains[i + 1] = self.gain_if_allowed(n_left + i + 1, weight) if ends_a_key(items, i, n_items) else no_gain()
+        return 0
+
+    cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil:
+        cdef double* level
+        cdef int32_t i, output
+        if not self.n_sums:
+            self.round_amounts()
+        for i in range(self.node.n_rows):
+            level = totals + <size_t>places[i] * (1 + self.width)
+            level[0] += self.weight_of(i)
+            for output in range(self.width):
+                level[1 + output] += self.amounts[output * self.pitch + i]
