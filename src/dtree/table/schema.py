@@ -1,72 +1,95 @@
-"""How to read each column."""
+"""How to read each column: learned once at fit, and repeated for every later table or row."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtree.table import schema_json
 from dtree.table.column import Column, Kind
+from dtree.table.limits import MAX_ROWS
+from dtree.table.reader import Reader
+from dtree.table.sources import open_table
 from dtree.table.table import Table
+
+_ENGINE_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def unnamed(n_columns: int) -> list[str]:
+    return [f"feature_{position}" for position in range(n_columns)]
 
 
 @dataclass(frozen=True)
 class Schema:
+    """The columns that a model was fitted on.
+
+    >>> schema = Schema((Column("age"), Column("town", Kind.CATEGORY, ("Bath", "Oslo"))), named=True)
+    >>> schema.read_row({"town": "oslo", "age": "41"})
+    array([41.,  1.])
+    """
+
     columns: tuple[Column, ...]
     named: bool = False
+    """Whether the columns had labels at fit, and so match by name."""
+    text_names: bool = True
+    """False if some label was not text: an integer, say."""
 
     @classmethod
-    def of_numbers(cls, n_columns: int, names: Any = None) -> "Schema":
-        labels = [f"feature_{index}" for index in range(n_columns)] if names is None else names
-        return cls(tuple(Column(str(label)) for label in labels), names is not None)
+    def of_numbers(cls, n_columns: int, names: Iterable[str] | None = None) -> "Schema":
+        labels = unnamed(n_columns) if names is None else map(str, names)
+        return cls(tuple(map(Column, labels)), named=names is not None)
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
-        return tuple(column.name for column in self.columns) if self.named else None
+        """The columns' names, if the user gave them all as text."""
+        return tuple(column.name for column in self.columns) if self.named and self.text_names else None
+
+    @property
+    def n_levels(self) -> NDArray[np.int32]:
+        """For each column, its number of levels if it is split into sets of them, and otherwise zero."""
+        return self._n_levels.copy()
 
     @cached_property
-    def n_levels(self) -> NDArray[np.int32]:
+    def _n_levels(self) -> NDArray[np.int32]:
         return np.array([0 if column.ordered else len(column.levels) for column in self.columns], np.int32)
 
     @cached_property
     def ignored(self) -> tuple[int, ...]:
-        """The numbers of the columns that are never split on."""
+        """The positions of the columns that hold names or identifiers, and are never split on."""
         return tuple(index for index, column in enumerate(self.columns) if column.kind is Kind.IGNORED)
 
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.columns, self.named)
+
     def read(self, X: Any) -> Table:
-        if hasattr(X, "columns"):
-            names = self.names or X.columns
-            return Table(
-                len(X), [_encode(c, X[name].to_numpy()) for c, name in zip(self.columns, names, strict=True)]
-            )
-        X = np.asarray(X)
-        if X.ndim != 2 or X.shape[1] != len(self.columns):
-            raise ValueError(
-                f"X has shape {X.shape}, but the model is expecting {len(self.columns)} features."
-            )
-        return Table(len(X), X if X.dtype in (np.float32, np.float64) else X.astype(np.float64))
+        """Convert an array, a list of rows or a data frame, as the data at fit was converted."""
+        reader = self.reader
+        if (
+            type(X) is np.ndarray
+            and reader.reads_plain_numbers
+            and X.shape[1:] == (len(self.columns),)
+            and 0 < len(X) <= MAX_ROWS
+            and X.dtype in _ENGINE_DTYPES
+            and X.flags.aligned
+        ):
+            return Table(len(X), X)
+        return reader.read(open_table(X))
 
     def read_row(self, row: Any) -> NDArray[np.float64]:
-        values = [row[column.name] for column in self.columns] if isinstance(row, Mapping) else row
-        return np.array(
-            [_encode(c, [value])[0] for c, value in zip(self.columns, values, strict=True)], np.float64
-        )
+        """Convert a dict of raw values or a sequence of them, with exactly the result of `read`."""
+        return self.reader.read_row(row)
 
     def to_json(self) -> dict[str, Any]:
-        return {"named": self.named, "columns": [asdict(column) for column in self.columns]}
+        return schema_json.dump(self.columns, self.named, self.text_names)
 
     @classmethod
     def from_json(cls, data: Any) -> "Schema":
-        columns = (
-            Column(c["name"], Kind(c["kind"]), tuple(c["levels"]), c["ordered"]) for c in data["columns"]
-        )
-        return cls(tuple(columns), data["named"])
+        """The inverse of `to_json`. Anything that it could not have written is a ValueError."""
+        return cls(*schema_json.load(data))
 
-
-def _encode(column: Column, values: Any) -> Any:
-    if column.kind is Kind.CATEGORY:
-        codes = {level: code for code, level in enumerate(column.levels)}
-        return np.array([codes.get(value, np.nan) for value in values], np.float32)
-    return np.asarray(values, np.float64)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.columns, self.named, self.text_names)

@@ -1,21 +1,35 @@
 """Everything that `fit` is given, read together."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtree.table.column import Column, Kind
-from dtree.table.schema import Schema
+from dtree.table.convert import as_floats, converter_of
+from dtree.table.declared import requested_categories
+from dtree.table.frames import Source
+from dtree.table.infer import infer_column, may_merge
+from dtree.table.messages import examples, quoted, warn
+from dtree.table.names import duplicate_error
+from dtree.table.raw import Mask, Raw
+from dtree.table.reader import no_values, read_column
+from dtree.table.schema import Schema, unnamed
+from dtree.table.sources import Matrix, open_per_row, open_table
 from dtree.table.table import Table
+from dtree.table.targets import missing_rows, read_labels, read_values, read_weights
+from dtree.table.text import near_duplicates
 
 
 class TrainingData(NamedTuple):
     schema: Schema
     table: Table
     y: NDArray[Any]
+    """Rows by outputs: int32 places in `classes`, or finite float64 values. Valid in every row."""
     weights: NDArray[np.float64] | None
     classes: list[NDArray[Any]] | None
+    """For each output, the sorted labels of the rows that have weight."""
 
 
 def read_training_data(
@@ -27,20 +41,103 @@ def read_training_data(
     categorical_features: Any = None,
     schema: Schema | None = None,
 ) -> TrainingData:
-    if schema is None and hasattr(X, "columns"):
-        schema = Schema(tuple(_learn(name, X[name].to_numpy()) for name in X.columns), True)
-    elif schema is None:
-        schema = Schema.of_numbers(np.shape(X)[1])
-    table = schema.read(X)
-    y = np.asarray(y).reshape(table.n_rows, -1)
-    weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
-    if not classify:
-        return TrainingData(schema, table, y.astype(np.float64), weights, None)
-    classes, codes = zip(*(np.unique(output, return_inverse=True) for output in y.T), strict=True)
-    return TrainingData(schema, table, np.stack(codes, axis=1).astype(np.int32), weights, list(classes))
+    """Check and convert the arguments of `fit`, and learn a Schema from them unless one is given.
+
+    >>> data = read_training_data([["red", 1], ["blue", None]], ["yes", "no"], classify=True)
+    >>> data.schema.columns[0].levels
+    ('blue', 'red')
+    >>> data.schema.read_row(["Red ", "2.5"])
+    array([1. , 2.5])
+    """
+    source = open_table(X)
+    n_rows = source.shape[0]
+    if y is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    targets = open_per_row(y, "y", n_rows)
+    outputs = {_output_name(targets, at): targets.column(at) for at in range(targets.shape[1])}
+    empty = _empty_rows(source, outputs)
+    weights = read_weights(sample_weight, n_rows, empty)
+    kept = None if weights is None or weights.all() else weights > 0
+
+    classes = None
+    columns: list[NDArray[Any]]
+    if classify:
+        labels = [read_labels(raw, name, kept) for name, raw in outputs.items()]
+        columns, classes = [codes for codes, _ in labels], [known for _, known in labels]
+    else:
+        columns = [read_values(raw, name, empty) for name, raw in outputs.items()]
+    y = columns[0][:, None] if len(columns) == 1 else np.stack(columns, axis=1)
+
+    if schema is None:
+        schema, table = _learn_schema(source, kept, categorical_features)
+    else:
+        table = schema.reader.read_columns(source, schema.reader.locate(source), kept)
+    return TrainingData(schema, table, y, weights, classes)
 
 
-def _learn(name: str, values: Any) -> Column:
-    if values.dtype != object:
-        return Column(name)
-    return Column(name, Kind.CATEGORY, tuple(sorted({value for value in values if isinstance(value, str)})))
+def _output_name(targets: Source, position: int) -> str:
+    return "y" if targets.shape[1] == 1 else f"Output {position} of y"
+
+
+def _empty_rows(source: Source, outputs: dict[str, Raw]) -> Mask | None:
+    """The rows with nothing in them, as spreadsheets leave behind. Any other missing target is an error."""
+    missing = np.array([missing_rows(raw) for raw in outputs.values()])
+    if not missing.any():
+        return None
+    lacks_target = missing.any(axis=0)
+    rows = np.flatnonzero(lacks_target)
+    is_empty = missing.all(axis=0)[rows]
+    for position in range(source.shape[1]):
+        if is_empty.any():
+            is_empty &= missing_rows(source.column(position).take(rows))
+    if len(faulty := rows[~is_empty]):
+        name = list(outputs)[int(np.argmax(missing[:, faulty[0]]))]
+        others = f" and {len(faulty) - 1:,} more" if len(faulty) > 1 else ""
+        raise ValueError(
+            f"{name} contains NaN or another missing value in row {faulty[0]}{others} (counting from 0). "
+            "Drop the rows without a target, or fill it in."
+        )
+    if lacks_target.all():
+        raise ValueError("Every value in X and y is missing, so there is nothing to fit.")
+    return lacks_target
+
+
+def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) -> tuple[Schema, Table]:
+    (n_rows, n_columns), labels = source.shape, source.labels
+    names = unnamed(n_columns) if labels is None else [str(label) for label in labels]
+    if len(set(names)) < n_columns:
+        raise duplicate_error([name for name, count in Counter(names).items() if count > 1], "X")
+    requested = requested_categories(categorical_features, names, labels is not None)
+    if isinstance(source, Matrix) and source.is_numeric and not requested and not may_merge(source.array):
+        return Schema.of_numbers(n_columns), Table(n_rows, as_floats(source.array))
+
+    columns, arrays = [], []
+    for position, name in enumerate(names):
+        column, raw = infer_column(name, source.column(position), kept, position in requested)
+        columns.append(column)
+        if column.kind is Kind.IGNORED:
+            arrays.append(no_values(n_rows))
+        else:
+            arrays.append(read_column(column, converter_of(column), raw, kept, unseen={}))
+    _warn_of_surprises(columns)
+    text_names = all(isinstance(label, str) for label in labels or ())
+    return Schema(tuple(columns), labels is not None, text_names), Table(n_rows, arrays)
+
+
+def _warn_of_surprises(columns: list[Column]) -> None:
+    if ignored := [column.name for column in columns if column.kind is Kind.IGNORED]:
+        warn(
+            f"These columns are ignored, because over half of their values are distinct, as names and "
+            f"identifiers are: {quoted(ignored)}. Name one in categorical_features to split on it, or drop "
+            "them to silence this warning."
+        )
+    alike = [
+        f"{examples(levels)} in column {column.name!r}"
+        for column in columns
+        if (levels := near_duplicates(level for level in column.levels if isinstance(level, str)))
+    ]
+    if alike:
+        warn(
+            f"Levels that differ only in letter case are kept apart: {'; '.join(alike)}. "
+            "Spell them alike if they mean the same."
+        )

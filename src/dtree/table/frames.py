@@ -1,0 +1,152 @@
+"""Data frames, column by column. Text is factorised by the library that holds it, which is fastest."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dtree.table.raw import Coded, Raw, Typed, from_objects, is_exact
+
+# Up to here, converting value by value beats the fixed cost of handling each column as an array.
+FEW_ROWS = 64
+
+
+class Source:
+    """Rows and columns in some container."""
+
+    labels: list[Any] | None = None
+    shape: tuple[int, int]
+
+    def column(self, position: int) -> Raw:
+        raise NotImplementedError
+
+    def few_rows(self) -> list[Any] | None:
+        """Each row as a sequence of exact values, if that is the quicker way to read this source."""
+        return None
+
+
+class PandasFrame(Source):
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.shape, self.labels = frame, frame.shape, frame.columns.tolist()
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        return [series for _, series in self.frame.items()]
+
+    def column(self, position: int) -> Raw:
+        return from_pandas(self._series[position])
+
+    def few_rows(self) -> list[Any] | None:
+        if self.shape[0] == 1 and (row := self._only_row()) is not None:
+            return [row]
+        return self.frame.to_numpy(dtype=object).tolist() if self.shape[0] <= FEW_ROWS else None
+
+    def _only_row(self) -> list[Any] | None:
+        """Several times quicker than `to_numpy`, but it gives all values one dtype, which may not do."""
+        try:
+            row = self.frame.iloc[0]
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if not isinstance(row.dtype, np.dtype):
+            return None
+        values = row.to_numpy()
+        return values.tolist() if values.dtype == object or is_exact(values) else None
+
+
+def from_pandas(series: Any) -> Raw:
+    import pandas as pd
+
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufMm":
+        return Typed(series.to_numpy())
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Coded(series.array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
+    if isinstance(dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
+        return from_arrow(pa.array(series.array))
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return Typed(series.array.tz_convert(None).to_numpy(), zoned=True)
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        return Typed(series.to_numpy(dtype.numpy_dtype, na_value=0), series.array.isna())
+    if isinstance(dtype, pd.StringDtype) or pd.api.types.infer_dtype(series) == "string":
+        codes, values = series.array.factorize()
+        return Coded(codes, np.asarray(values, object).tolist())
+    return from_objects(series.tolist())
+
+
+class PolarsFrame(Source):
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.shape, self.labels = frame, frame.shape, frame.columns
+
+    def column(self, position: int) -> Raw:
+        return from_polars(self.frame.to_series(position))
+
+    def few_rows(self) -> list[Any] | None:
+        if self.shape[0] > FEW_ROWS:
+            return None
+        units = [getattr(dtype, "time_unit", None) for dtype in self.frame.dtypes]
+        return None if "ns" in units else self.frame.rows()  # Python's dates stop at microseconds.
+
+
+def from_polars(series: Any) -> Raw:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype in (pl.String, pl.Categorical):
+        text = series.cast(pl.String)
+        coded = _from_polars_enum(text.cast(pl.Enum(text.unique().drop_nulls())))
+        return Coded(coded.codes, coded.values, declared=dtype == pl.Categorical)
+    if dtype == pl.Enum:
+        return _from_polars_enum(series)
+    if dtype.is_float() or dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return Typed(series.to_numpy(), zoned=getattr(dtype, "time_zone", None) is not None)
+    if dtype == pl.Boolean or (dtype.is_integer() and "128" not in str(dtype)):
+        masked = series.is_null().to_numpy() if series.has_nulls() else None
+        return Typed((series if masked is None else series.fill_null(strategy="zero")).to_numpy(), masked)
+    return from_objects(series.to_list())
+
+
+def _from_polars_enum(series: Any) -> Coded:
+    import polars as pl
+
+    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return Coded(codes, series.dtype.categories.to_list(), declared=True, ordered=True)
+
+
+class ArrowTable(Source):
+    def __init__(self, table: Any) -> None:
+        self.table, self.shape, self.labels = table, table.shape, table.schema.names
+
+    def column(self, position: int) -> Raw:
+        return from_arrow(self.table.column(position))
+
+
+def from_arrow(array: Any) -> Raw:
+    import pyarrow as pa
+    from pyarrow import types
+
+    kind = array.type
+    if types.is_string_view(kind):
+        return from_arrow(array.cast(pa.large_string()))
+    if types.is_string(kind) or types.is_large_string(kind):
+        coded = _from_arrow_dictionary(array.dictionary_encode())
+        return Coded(coded.codes, coded.values)
+    if types.is_dictionary(kind):
+        return _from_arrow_dictionary(array)
+    if types.is_floating(kind) or types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind):
+        return Typed(array.to_numpy(zero_copy_only=False), zoned=getattr(kind, "tz", None) is not None)
+    if types.is_boolean(kind) or types.is_integer(kind):
+        masked = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+        filled = array if masked is None else array.fill_null(pa.scalar(0).cast(kind))
+        return Typed(filled.to_numpy(zero_copy_only=False), masked)
+    return from_objects(array.to_pylist())
+
+
+def _from_arrow_dictionary(array: Any) -> Coded:
+    import pyarrow as pa
+
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return Coded(codes, array.dictionary.to_pylist(), declared=True, ordered=array.type.ordered)

@@ -1,0 +1,196 @@
+"""Applying a Schema to data, with errors and warnings that say which value is at fault."""
+
+import math
+from collections.abc import Mapping, Sequence
+from operator import call
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.table.column import Column, Kind
+from dtree.table.convert import Converter, as_floats, convert_array, converter_of
+from dtree.table.frames import Source
+from dtree.table.levels import UnseenLevel
+from dtree.table.messages import examples, shown, warn
+from dtree.table.names import are_positions, find_columns
+from dtree.table.raw import Coded, Mask, Raw, Typed
+from dtree.table.sources import Matrix
+from dtree.table.table import Floats, Table
+from dtree.table.values import UnreadableValue, UnsupportedValue, plain, unsupported_error
+
+Unseen: TypeAlias = dict[str, dict[Any, None]]
+"""For each column's name, the levels that it did not have at fit, in the order they were met."""
+
+_CONTENTS_AND_REMEDY = {
+    Kind.NUMBER: ("numbers", "numbers"),
+    Kind.DATE: ("dates", "dates, or to ISO 8601 text such as 2021-04-03"),
+    Kind.DURATION: ("durations", "durations"),
+}
+
+
+class Reader:
+    """What a Schema prepares once, so that each call is quick."""
+
+    def __init__(self, columns: tuple[Column, ...], named: bool) -> None:
+        self.columns, self.named = columns, named
+        self.names = [column.name for column in columns]
+        self.converters = [converter_of(column) for column in columns]
+        self.reads_plain_numbers = all(c.kind in (Kind.NUMBER, Kind.EMPTY) and not c.origin for c in columns)
+
+    def locate(self, source: Source) -> Sequence[int]:
+        """The position in `source` of each column."""
+        labels, n_columns = source.labels, len(self.names)
+        if labels == self.names:
+            return range(n_columns)
+        if labels is not None and self.named and not self._only_one_side_has_names(labels):
+            return find_columns(self.names, labels, "X")
+        if source.shape[1] != n_columns:
+            raise ValueError(
+                f"X has {source.shape[1]} features, but dtree is expecting {n_columns} features as input. "
+                "Without names, columns match by position: pass the same ones as at fit."
+            )
+        return range(n_columns)
+
+    def _only_one_side_has_names(self, labels: list[Any]) -> bool:
+        given = list(map(str, labels))
+        return (are_positions(given) or are_positions(self.names)) and set(given).isdisjoint(self.names)
+
+    def read(self, source: Source) -> Table:
+        positions = self.locate(source)
+        rows = None if self.is_plain_matrix(source) else source.few_rows()
+        if rows is None:
+            return self.read_columns(source, positions)
+        if not isinstance(positions, range):
+            rows = [[row[position] for position in positions] for row in rows]
+        return Table(len(rows), self._read_rows(rows))
+
+    def is_plain_matrix(self, source: Source) -> bool:
+        return self.reads_plain_numbers and isinstance(source, Matrix) and source.is_numeric
+
+    def read_columns(self, source: Source, positions: Sequence[int], kept: Mask | None = None) -> Table:
+        if isinstance(source, Matrix) and self.is_plain_matrix(source):
+            return Table(source.shape[0], as_floats(source.array))
+        unseen: Unseen = {}
+        columns = [
+            no_values(source.shape[0])
+            if column.kind is Kind.IGNORED
+            else read_column(column, convert, source.column(position), kept, unseen)
+            for column, convert, position in zip(self.columns, self.converters, positions, strict=True)
+        ]
+        _warn_of(unseen)
+        return Table(source.shape[0], columns)
+
+    def read_row(self, row: Any) -> NDArray[np.float64]:
+        values = self._values_of(row)
+        try:
+            return np.fromiter(map(call, self.converters, values), np.float64, len(values))
+        except (UnreadableValue, TypeError):
+            return self._read_rows([values])[0]
+
+    def _values_of(self, row: Any) -> Sequence[Any]:
+        if type(row) is dict:
+            try:
+                return [row[name] for name in self.names]
+            except KeyError:
+                return self._by_name(row)
+        if isinstance(row, np.ndarray) and row.ndim == 1:
+            row = list(row) if row.dtype.kind in "Mm" else row.tolist()
+        elif type(row) not in (list, tuple):
+            return self._values_of_other(row)
+        if len(row) != len(self.names):
+            raise ValueError(
+                f"The row has {len(row)} features, but dtree is expecting {len(self.names)} features as "
+                f"input: {examples(self.names)}."
+            )
+        return row
+
+    def _values_of_other(self, row: Any) -> Sequence[Any]:
+        if isinstance(row, tuple) and set(getattr(row, "_fields", ())).issuperset(self.names):
+            return [getattr(row, name) for name in self.names]
+        if isinstance(row, Mapping):
+            return self._by_name(row)
+        if np.ndim(row) == 1 and hasattr(row, "items"):  # A row of a pandas frame.
+            if self.named and not self._only_one_side_has_names(list(row.keys())):
+                return self._by_name(row)
+        elif not isinstance(row, Sequence) or isinstance(row, str | bytes):
+            raise TypeError(
+                f"A row must be a dict or a flat sequence of values, not this {type(row).__name__}."
+            )
+        return self._values_of(list(row))
+
+    def _by_name(self, row: Any) -> list[Any]:
+        items = list(row.items())
+        return [items[at][1] for at in find_columns(self.names, [key for key, _ in items], "The row")]
+
+    def _read_rows(self, rows: list[Any]) -> NDArray[np.float64]:
+        try:
+            return np.array([list(map(call, self.converters, row)) for row in rows], np.float64)
+        except (UnreadableValue, TypeError):
+            pass  # Go through them again, slowly enough to know where the fault is.
+        numbers = np.full((len(rows), len(self.columns)), np.nan)
+        unseen: Unseen = {}
+        for index, (column, convert) in enumerate(zip(self.columns, self.converters, strict=True)):
+            for row, values in enumerate(rows):
+                try:
+                    numbers[row, index] = convert(values[index])
+                except UnseenLevel:
+                    unseen.setdefault(column.name, {})[plain(values[index])] = None
+                except (UnreadableValue, TypeError) as fault:
+                    raise _error(column, row, values[index], type(fault)) from None
+        _warn_of(unseen)
+        return numbers
+
+
+def read_column(column: Column, convert: Converter, raw: Raw, kept: Mask | None, unseen: Unseen) -> Floats:
+    """Rows outside `kept` weigh nothing, so what cannot be read in them is quietly missing."""
+    if isinstance(raw, Typed) and (array := convert_array(column, raw)) is not None:
+        return array
+    coded = raw.coded()
+    if len(coded.values) > len(coded.codes):
+        coded = coded.compact()
+    numbers, faults = [], {}
+    for code, value in enumerate(coded.values):
+        try:
+            numbers.append(convert(value))
+        except (UnreadableValue, TypeError) as fault:
+            numbers.append(math.nan)
+            faults[code] = type(fault)
+    if faults:
+        _report_coded(column, coded, faults, kept, unseen)
+    dtype = np.float32 if column.kind is Kind.CATEGORY else np.float64
+    return np.array([*numbers, math.nan], dtype).take(coded.codes)
+
+
+def no_values(n_rows: int) -> Floats:
+    return np.broadcast_to(np.float32(np.nan), n_rows)
+
+
+def _report_coded(
+    column: Column, coded: Coded, faults: Mapping[int, type], kept: Mask | None, unseen: Unseen
+) -> None:
+    """Only values that some row holds count: a category dtype also lists those that none does."""
+    codes = coded.codes if kept is None else np.where(kept, coded.codes, -1)
+    errors = [code for code, fault in faults.items() if fault is not UnseenLevel]
+    if len(rows := np.flatnonzero(np.isin(codes, errors))):
+        code = int(codes[rows[0]])
+        raise _error(column, int(rows[0]), coded.values[code], faults[code])
+    counts = Coded(codes, coded.values).counts()
+    if levels := [plain(coded.values[code]) for code in faults if counts[code]]:
+        unseen[column.name] = dict.fromkeys(levels)
+
+
+def _error(column: Column, row: int, value: object, fault: type) -> Exception:
+    if issubclass(fault, UnsupportedValue | TypeError):  # Looking up a list among levels is a TypeError.
+        return unsupported_error(f"column {column.name!r}", row, value)
+    contents, remedy = _CONTENTS_AND_REMEDY[column.kind]
+    return ValueError(
+        f"Column {column.name!r} held {contents} when the model was fitted, but row {row} holds "
+        f"{shown(value)}. Convert the column to {remedy}, with None or NaN where a value is missing."
+    )
+
+
+def _warn_of(unseen: Unseen) -> None:
+    if unseen:
+        listed = "; ".join(f"{examples(list(levels))} in column {name!r}" for name, levels in unseen.items())
+        warn(f"Levels unseen at fit are treated as missing: {listed}.")
