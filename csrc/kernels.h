@@ -3,6 +3,7 @@
 #define DTREE_KERNELS_H
 
 #include "search.h"
+#include "walk.h"
 
 #if defined(__x86_64__) || defined(_M_X64)
 #define DTREE_X86
@@ -12,6 +13,7 @@
 
 typedef struct {
     SearchKernels search;
+    WalkKernels walk;
 } Kernels;
 
 /* The kernels for "portable", "avx2", "avx512" or "neon", or NULL if this CPU cannot run them. */

@@ -3,6 +3,7 @@
 #include "estimate.h"
 #include "pairs.h"
 #include "buckets.h"
+#include "walk.h"
 
 const Kernels KERNELS = {
     .search =
@@ -17,5 +18,12 @@ const Kernels KERNELS = {
             .screen_pairs = screen_pairs,
             .open_rows = open_rows,
             .screen_buckets = screen_buckets,
+        },
+    .walk =
+        {
+            .descend_plain = descend_plain,
+            .encode = encode,
+            .pass_top = pass_top,
+            .descend_packed = descend_packed,
         },
 };

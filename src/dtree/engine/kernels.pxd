@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from dtree.engine.walk_kernels cimport WalkKernels
+
 
 cdef extern from "search.h" nogil:
     enum:
@@ -50,5 +52,6 @@ cdef extern from "search.h" nogil:
 cdef extern from "kernels.h" nogil:
     ctypedef struct Kernels:
         SearchKernels search
+        WalkKernels walk
 
     const Kernels* dtree_kernels(const char* name)

@@ -1,14 +1,11 @@
-"""Plain NumPy prediction."""
-
-from typing import Any
+"""Prediction in plain NumPy, straight from the stored tree: the oracle for the engine."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dtree.engine.tree import LEAF, Tree
+from dtree.engine.tree import LEAF
 
 
-def right_children(tree: Tree) -> NDArray[np.intp]:
+def right_children(tree):
     right = np.full(tree.n_nodes, -1)
     waiting = []
     for node, column in enumerate(tree.splits.column.tolist()[:-1]):
@@ -19,7 +16,7 @@ def right_children(tree: Tree) -> NDArray[np.intp]:
     return right
 
 
-def leaves_reached(tree: Tree, X: NDArray[Any]) -> NDArray[np.intp]:
+def leaves_reached(tree, X):
     splits, right = tree.splits, right_children(tree)
     split_of = np.cumsum(splits.column != LEAF) - 1
     owners = np.repeat(np.flatnonzero(np.isnan(splits.threshold)), splits.level_counts)
@@ -30,7 +27,7 @@ def leaves_reached(tree: Tree, X: NDArray[Any]) -> NDArray[np.intp]:
         split, values = split_of[nodes], X[rows, splits.column[nodes]].astype(np.float64)
         missing_left, threshold = splits.missing_left[split], splits.threshold[split]
         left = np.where(np.isnan(values), missing_left, values <= threshold)
-        if listed.size:
+        if splits.level_counts.size:
             left = np.where(
                 np.isnan(threshold), missing_left ^ np.isin(split * 2.0**31 + values, listed), left
             )
@@ -38,7 +35,7 @@ def leaves_reached(tree: Tree, X: NDArray[Any]) -> NDArray[np.intp]:
     return at
 
 
-def predictions(tree: Tree, X: NDArray[Any]) -> NDArray[np.float64]:
+def predictions(tree, X):
     summaries, nodes = tree.summaries, leaves_reached(tree, X)
     if summaries.class_counts is None:
         values = summaries.values.reshape(-1, tree.width)
@@ -48,3 +45,7 @@ def predictions(tree: Tree, X: NDArray[Any]) -> NDArray[np.float64]:
             summaries.values
         )
     return values[nodes if tree.summarises_every_node else np.cumsum(tree.splits.column == LEAF)[nodes] - 1]
+
+
+def mean(trees, X):
+    return sum(predictions(tree, X) for tree in trees) / len(trees)

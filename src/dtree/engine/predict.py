@@ -1,0 +1,126 @@
+"""Runs a table through trees: chooses the layout, cuts the rows into blocks, and gives those to threads."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.threads import map_in_threads, thread_count
+from dtree.engine.tree import Tree
+from dtree.engine.walk import Layout
+from dtree.engine.walk_packed import PackedLayout
+from dtree.engine.walk_plain import PlainLayout
+from dtree.engine.walk_slots import Slots
+from dtree.table import Table
+
+# Starting a thread takes about as long as this many walks.
+_WALKS_PER_THREAD = 50_000
+# Ctrl-C is noticed between blocks, so even the deepest trees get no more steps than this in one.
+_STEPS_PER_BLOCK = 200_000_000
+# Packing a node costs about what the packed layout saves on this many walks.
+_WALKS_TO_PACK_A_NODE = 0.7
+# Encoding a slot costs about what the packed layout saves on this many steps.
+_STEPS_TO_FILL_A_SLOT = 1.0
+# Out of bag, one pass over the rows serves this many trees, at a bit each per row.
+_TREES_PER_PASS = 128
+
+_deriving = threading.Lock()
+
+
+def _renew_lock() -> None:
+    """The thread that held the lock at a fork does not exist in the child."""
+    global _deriving
+    _deriving = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+class Predictor:
+    """Averages trees that have passed `check_tree`. Every layout and thread count gives the same bits.
+
+    A small first call may well be the only one, so it makes do with the plain layout. Any other call packs
+    the trees, if that makes them faster.
+    """
+
+    def __init__(self, trees: Sequence[Tree], n_columns: int) -> None:
+        self._trees = trees
+        self._n_columns = n_columns
+        self._width = trees[0].width
+        self._plain: PlainLayout | None = None
+        self._best: Layout | None = None
+
+    def mean(self, table: Table, n_jobs: int | None) -> NDArray[np.float64]:
+        """Rows by width: the mean of the trees' predictions, summed in the order of the trees."""
+        layout = self._best or self._derive(table.n_rows)
+        totals = np.zeros((table.n_rows, self._width))
+        _in_blocks(partial(layout.mean, table.columns, totals), layout, table.n_rows, n_jobs)
+        return totals
+
+    def mean_of_row(self, row: NDArray[np.float64]) -> NDArray[np.float64]:
+        totals = np.zeros(self._width)
+        (self._best or self._derive(1)).mean(row, totals, 0, 1)
+        return totals
+
+    def leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.intp]:
+        """Rows by trees: the preorder number of the leaf reached."""
+        layout = self._best or self._derive(table.n_rows)
+        leaves = np.empty((table.n_rows, layout.n_trees), np.intp)
+        _in_blocks(partial(layout.apply, table.columns, leaves), layout, table.n_rows, n_jobs)
+        return leaves
+
+    def mean_out_of_bag(
+        self, table: Table, in_bag: Callable[[int], NDArray[np.int32]], n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        """Like `mean`, over the trees that did not draw a row. NaN where all did."""
+        layout = self._best or self._derive(table.n_rows)
+        totals, n_votes = np.zeros((table.n_rows, self._width)), np.zeros(table.n_rows, np.int32)
+        for first in range(0, layout.n_trees, _TREES_PER_PASS):
+            bits = np.empty((min(_TREES_PER_PASS, layout.n_trees - first), (table.n_rows + 7) // 8), np.uint8)
+            for index in range(len(bits)):
+                is_held_out = in_bag(first + index) == 0
+                n_votes += is_held_out
+                bits[index] = np.packbits(is_held_out, bitorder="little")
+            work = partial(layout.add_held_out, table.columns, totals, first, bits)
+            _in_blocks(work, layout, table.n_rows, n_jobs)
+        totals /= np.where(n_votes, n_votes, np.nan)[:, np.newaxis]
+        return totals
+
+    def _derive(self, n_rows: int) -> Layout:
+        with _deriving:
+            if self._best is not None:
+                return self._best
+            if self._plain is None:
+                self._plain = PlainLayout(self._trees, self._n_columns)
+                if n_rows * len(self._trees) < _WALKS_TO_PACK_A_NODE * self._plain.n_nodes:
+                    return self._plain
+            self._best, self._plain = _pack_if_faster(self._plain, self._trees), None
+            return self._best
+
+
+def _pack_if_faster(plain: PlainLayout, trees: Sequence[Tree]) -> Layout:
+    slots = Slots(plain)
+    if not slots.are_enough:
+        return plain
+    packed = PackedLayout(plain, slots, trees)
+    return packed if packed.mean_steps > _STEPS_TO_FILL_A_SLOT * slots.size else plain
+
+
+def _in_blocks(work: Callable[[int, int], None], layout: Layout, n_rows: int, n_jobs: int | None) -> None:
+    """Calls `work(start, stop)` for runs of rows that cover them all."""
+    block_rows = min(layout.block_rows, _STEPS_PER_BLOCK // layout.most_steps + 1)
+    useful_threads = min(n_rows, n_rows * layout.n_trees // _WALKS_PER_THREAD)
+    n_threads = min(useful_threads, thread_count(n_jobs)) if useful_threads > 1 else 1
+    if n_threads == 1 and n_rows <= block_rows:
+        work(0, n_rows)
+        return
+    n_blocks = min(n_rows, -(-n_rows // (block_rows * n_threads)) * n_threads)  # as many for each thread
+
+    def serve(block: int) -> None:
+        work(n_rows * block // n_blocks, n_rows * (block + 1) // n_blocks)
+
+    map_in_threads(lambda cancelled: serve, range(n_blocks), n_threads)

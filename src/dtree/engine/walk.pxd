@@ -1,0 +1,53 @@
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
+
+from dtree.engine.walk_kernels cimport Source, Walks
+from dtree.engine.walk_leaves cimport LeafValues
+
+
+cdef struct Span:
+    Py_ssize_t first, size
+
+
+cdef struct Block:
+    # Rows that pass through every tree before the next rows start.
+    const Source* sources
+    Span rows
+    uint16_t* tiles
+
+
+cdef struct Chunk:
+    # The walks that are made side by side. Its rows count from the block's first.
+    Span rows, trees
+
+
+cdef struct Request:
+    Span trees
+    double* totals  # to add predictions to, or NULL
+    Py_ssize_t* leaves  # to write node numbers to, or NULL
+    const uint8_t* held_out  # per tree, a bit per row that is set if the tree counts; NULL if all do
+    Py_ssize_t held_out_stride
+
+
+cdef class Layout:
+    cdef readonly Py_ssize_t n_trees, n_nodes, n_columns
+    cdef readonly Py_ssize_t block_rows  # the most that suit the caches
+    cdef readonly Py_ssize_t most_steps  # that one row can take in all trees
+    cdef LeafValues leaf_values
+    cdef uint32_t[::1] roots  # and lastly the number of nodes
+    cdef uint32_t[::1] level_pool
+    cdef Py_ssize_t tile_size
+
+    cdef int serve(self, columns, Span rows, const Request* request) except -1
+    cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil
+    cdef void deliver(self, const Block* block, Chunk chunk, const Request* request, uint32_t* reached) noexcept nogil
+    cdef void open_at_roots(self, Chunk chunk, Walks* walks) noexcept nogil
+
+    cdef void prepare(self, const Block* block) noexcept nogil
+    cdef uint32_t place_of(self, uint32_t row) noexcept nogil
+    cdef void open(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil
+    cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil
+    cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil
+    cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil
+
+
+cdef void* address(array) except NULL

@@ -1,0 +1,235 @@
+"""Sends rows through trees: what is the same in every layout of the nodes."""
+
+import numpy as np
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.string cimport strcmp
+
+from dtree.engine.walk_kernels cimport MAX_WALKS, NOWHERE, TILE_ROWS, Source, Walks
+
+# Below this many walks, a call is over before another thread could take the GIL, and getting it back from
+# a busy one takes milliseconds.
+cdef Py_ssize_t FEW_WALKS = 512
+cdef object FLOAT64 = np.dtype(np.float64)
+
+
+cdef class Layout:
+    """The trees of a model, arranged for walking. It never changes, so threads share it freely.
+
+    `columns` is `Table.columns` throughout, or a single row as a one-dimensional array.
+    """
+
+    def mean(self, columns, totals, Py_ssize_t start, Py_ssize_t stop):
+        """Turns some rows of `totals` from zeros into the mean prediction, summed in the order of the trees."""
+        cdef Py_ssize_t index, width = self.leaf_values.width
+        cdef Request request = Request(Span(0, self.n_trees), NULL, NULL, NULL, 0)
+        request.totals = _output(totals, stop * width)
+        self.serve(columns, Span(start, stop - start), &request)
+        if self.n_trees > 1:
+            for index in range(start * width, stop * width):
+                request.totals[index] /= self.n_trees
+
+    def add_held_out(
+        self, columns, totals, Py_ssize_t first_tree, const uint8_t[:, ::1] bits, Py_ssize_t start, Py_ssize_t stop
+    ):
+        """Adds the predictions of a run of trees, each only where its row of little-endian `bits` is set."""
+        if not 0 <= first_tree <= self.n_trees - bits.shape[0] or stop > 8 * bits.shape[1]:
+            raise ValueError("The bits do not match the trees and rows.")
+        cdef Request request = Request(Span(first_tree, bits.shape[0]), NULL, NULL, &bits[0, 0], bits.shape[1])
+        request.totals = _output(totals, stop * self.leaf_values.width)
+        self.serve(columns, Span(start, stop - start), &request)
+
+    def apply(self, columns, Py_ssize_t[:, ::1] leaves, Py_ssize_t start, Py_ssize_t stop):
+        """Writes the number of the leaf that each of some rows reaches in each tree."""
+        if leaves.shape[0] < stop or leaves.shape[1] != self.n_trees:
+            raise ValueError("The output does not match the trees and rows.")
+        cdef Request request = Request(Span(0, self.n_trees), NULL, &leaves[0, 0], NULL, 0)
+        self.serve(columns, Span(start, stop - start), &request)
+
+    cdef int serve(self, columns, Span rows, const Request* request) except -1:
+        cdef Sources sources = Sources.of(columns, self.n_columns, rows)
+        cdef Py_ssize_t n_tiles = (rows.size + TILE_ROWS - 1) // TILE_ROWS
+        cdef Block block = Block(sources.each, rows, <uint16_t*>PyMem_Malloc(2 * n_tiles * self.tile_size))
+        if not block.tiles:
+            raise MemoryError
+        if rows.size * request.trees.size < FEW_WALKS:
+            self.serve_block(&block, request)
+        else:
+            with nogil:
+                self.serve_block(&block, request)
+        PyMem_Free(block.tiles)
+        return 0
+
+    cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil:
+        """One tree at a time, so that it stays in cache; or for few rows, as many trees as there is room for."""
+        if block.rows.size == 0 or request.trees.size == 0:
+            return
+        cdef Walks walks
+        cdef Chunk chunk
+        cdef Py_ssize_t chunk_rows = min(block.rows.size, MAX_WALKS), cell, tree, row
+        cdef Py_ssize_t chunk_trees = min(request.trees.size, MAX_WALKS // chunk_rows)
+        cdef Py_ssize_t tree_stop = request.trees.first + request.trees.size
+        for row in range(chunk_rows):
+            walks.row[row] = self.place_of(row)
+        for cell in range(chunk_rows, chunk_trees * chunk_rows):
+            walks.row[cell] = walks.row[cell - chunk_rows]
+        self.prepare(block)
+
+        tree = request.trees.first
+        while tree < tree_stop:
+            chunk.trees = Span(tree, min(chunk_trees, tree_stop - tree))
+            row = 0
+            while row < block.rows.size:
+                chunk.rows = Span(row, min(chunk_rows, block.rows.size - row))
+                self.open(block, chunk, &walks)
+                if request.held_out:
+                    _drop_in_bag(block, chunk, request, &walks)
+                self.descend(block, chunk, &walks)
+                self.deliver(block, chunk, request, walks.reached)
+                row += chunk_rows
+            tree += chunk_trees
+
+    cdef void deliver(
+        self, const Block* block, Chunk chunk, const Request* request, uint32_t* reached
+    ) noexcept nogil:
+        cdef Py_ssize_t first_row = block.rows.first + chunk.rows.first, n_rows = chunk.rows.size, tree, row
+        if request.totals:
+            self.to_entries(reached, chunk.trees.size * n_rows)
+        for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
+            if request.totals:
+                self.leaf_values.add(reached, n_rows, request.totals + first_row * self.leaf_values.width)
+            else:
+                for row in range(n_rows):
+                    request.leaves[(first_row + row) * self.n_trees + tree] = (
+                        self.to_preorder(reached[row]) - self.roots[tree]
+                    )
+            reached += n_rows
+
+    cdef void open_at_roots(self, Chunk chunk, Walks* walks) noexcept nogil:
+        cdef uint32_t cell = 0, root
+        cdef Py_ssize_t tree, _
+        for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
+            root = self.roots[tree]
+            for _ in range(chunk.rows.size):
+                walks.node[cell] = walks.reached[cell] = root
+                walks.cell[cell] = cell
+                cell += 1
+        walks.n_open = cell
+
+    # What a layout may override.
+
+    cdef void prepare(self, const Block* block) noexcept nogil:
+        """Fills the block's tiles."""
+
+    cdef uint32_t place_of(self, uint32_t row) noexcept nogil:
+        """What `descend` needs in `Walks.row` to find a row of the chunk."""
+        return row
+
+    cdef void open(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
+        """Puts a node in every cell, and opens a walk from it unless it is known to be a leaf."""
+        self.open_at_roots(chunk, walks)
+
+    cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
+        """Takes the open walks to their leaves."""
+
+    cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
+        """Replaces leaves by their entries in `leaf_values`."""
+
+    cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil:
+        """Where a node would be if every tree were in preorder."""
+        return node
+
+
+cdef void _drop_in_bag(const Block* block, Chunk chunk, const Request* request, Walks* walks) noexcept nogil:
+    cdef size_t first_row = block.rows.first + chunk.rows.first, row, walk, cell = 0, kept = 0
+    cdef Py_ssize_t tree
+    cdef const uint8_t* bits
+    for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
+        bits = request.held_out + (tree - request.trees.first) * request.held_out_stride
+        for row in range(first_row, first_row + chunk.rows.size):
+            walks.reached[cell] *= bits[row // 8] >> row % 8 & 1  # NOWHERE is 0
+            cell += 1
+    for walk in range(walks.n_open):
+        cell = walks.cell[walk]
+        walks.node[kept], walks.cell[kept] = walks.node[walk], cell
+        kept += walks.reached[cell] != NOWHERE
+    walks.n_open = kept
+
+
+@cython.final
+cdef class Sources:
+    """Holds on to the memory of a table's columns. Typed memoryviews would cost more than a short walk."""
+
+    cdef Source* each
+    cdef Py_buffer* buffers
+    cdef Py_ssize_t n_buffers
+
+    @staticmethod
+    cdef Sources of(columns, Py_ssize_t n_columns, Span rows):
+        cdef Sources sources = Sources.__new__(Sources)
+        cdef bint is_list = isinstance(columns, list)
+        if is_list and len(columns) != n_columns:
+            raise ValueError(f"The table has {len(columns)} columns instead of {n_columns}.")
+        sources.each = <Source*>PyMem_Malloc(n_columns * sizeof(Source))
+        sources.buffers = <Py_buffer*>PyMem_Calloc(n_columns if is_list else 1, sizeof(Py_buffer))
+        if not sources.each or not sources.buffers:
+            raise MemoryError
+
+        cdef Py_buffer* view
+        cdef Py_ssize_t column
+        cdef bint is_matrix
+        if is_list:
+            for column in range(n_columns):
+                view = sources.hold(columns[column])
+                _require_shape(view.ndim == 1, view.shape[0], rows)
+                sources.each[column] = Source(<char*>view.buf, view.strides[0], view.itemsize == 8)
+        else:
+            view = sources.hold(columns)
+            is_matrix = view.ndim == 2
+            _require_shape(view.shape[is_matrix] == n_columns, view.shape[0] if is_matrix else 1, rows)
+            for column in range(n_columns):
+                sources.each[column] = Source(
+                    <char*>view.buf + column * view.strides[is_matrix], view.strides[0], view.itemsize == 8
+                )
+        return sources
+
+    cdef Py_buffer* hold(self, array) except NULL:
+        cdef Py_buffer* view = self.buffers + self.n_buffers
+        PyObject_GetBuffer(array, view, PyBUF_RECORDS_RO)
+        self.n_buffers += 1
+        # NumPy spells the byte order out for arrays that came from ctypes or were once swapped.
+        cdef const char* kind = view.format + (view.format[0] in b"@=<")
+        if not 1 <= view.ndim <= 2 or strcmp(kind, "d") and strcmp(kind, "f"):
+            raise ValueError("The table must hold float32 or float64 values.")
+        return view
+
+    def __dealloc__(self):
+        cdef Py_ssize_t index
+        for index in range(self.n_buffers):
+            PyBuffer_Release(self.buffers + index)
+        PyMem_Free(self.buffers)
+        PyMem_Free(self.each)
+
+
+cdef int _require_shape(bint has_columns, Py_ssize_t n_rows, Span rows) except -1:
+    if not has_columns or rows.first < 0 or rows.size < 0 or rows.first + rows.size > n_rows:
+        raise ValueError("The table does not have the rows and columns asked for.")
+    return 0
+
+
+cdef double* _output(totals, Py_ssize_t size) except NULL:
+    if totals.dtype != FLOAT64 or totals.size < size:
+        raise ValueError("The output does not match the predictions.")
+    return <double*>address(totals)
+
+
+cdef void* address(array) except NULL:
+    """Where a contiguous array's items begin. The caller keeps the array alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    return start

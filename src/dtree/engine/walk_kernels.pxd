@@ -1,0 +1,72 @@
+"""The prediction kernels as Cython sees them. csrc/walk.h documents them."""
+
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+
+
+cdef extern from "walk.h" nogil:
+    enum:
+        MAX_WALKS, NOWHERE
+        MISSING_LEFT, ON_LEVELS, FLAG_BITS
+        TILE_ROWS, SLOT_STEP, MAX_SLOTS, LEAF_SLOT, DETOUR_SLOT
+        MAX_RANK, MISSING_RANK, LEVELS_IN_MASK, NO_LEVEL, MAX_TOP_SPLITS
+        RANKS, LEVEL_BITS, LEVEL_CODES
+
+    ctypedef struct Walks:
+        uint32_t n_open
+        uint32_t* node
+        uint32_t* cell
+        uint32_t* row
+        uint32_t* reached
+
+    ctypedef struct Source:
+        const char* data
+        Py_ssize_t stride
+        bint is_double
+
+    ctypedef struct LevelSet:
+        uint32_t start
+        int32_t size
+
+    ctypedef struct PlainNode:
+        double threshold
+        LevelSet levels
+        uint32_t entry, question, right
+
+    ctypedef struct Slot:
+        int32_t kind, column, n_thresholds, window
+        const double* thresholds
+        const uint16_t* rank_of_bucket
+        double lowest, scale, last_bucket
+
+    ctypedef struct PackedNode:
+        uint16_t mask, bar, slot, jump
+
+    ctypedef struct Detour:
+        LevelSet levels
+        uint32_t children
+        uint16_t mask, bar, slot
+
+    ctypedef struct TopSplit:
+        uint16_t mask, bar, slot
+        uint8_t no, yes
+
+    ctypedef struct Top:
+        uint32_t n_splits
+        const TopSplit* splits
+        const uint32_t* exits
+
+    ctypedef struct Packed:
+        const PackedNode* nodes
+        const Detour* detours
+        const uint32_t* level_pool
+        const Slot* slots
+        size_t n_slots
+
+    ctypedef struct WalkKernels:
+        void descend_plain(const PlainNode*, const uint32_t*, const Source*, size_t, Walks*) noexcept nogil
+        void encode(const Slot*, const Source*, size_t, size_t, uint16_t*, size_t) noexcept nogil
+        void pass_top(const Packed*, const Top*, const uint16_t*, uint32_t, uint32_t, Walks*) noexcept nogil
+        void descend_packed(const Packed*, const uint16_t*, bint, Walks*) noexcept nogil
+
+    int32_t bucket_of(const Slot* slot, double value)
+    uint32_t number_in(const PackedNode* node)

@@ -1,0 +1,99 @@
+"""The predictions of all leaves of a model, as numbered entries that are quick to add up."""
+
+import numpy as np
+
+cimport cython
+from libc.stdint cimport int32_t, uint32_t
+
+# Up to this many classes, adding every share is no slower than finding the non-zero ones.
+cdef Py_ssize_t FEW_CLASSES = 4
+# Beyond that, zeros are stored only while they leave the table within this multiple of the shares.
+cdef Py_ssize_t MAX_DILUTION = 3
+
+
+@cython.final
+cdef class LeafValues:
+    """Entries are either dense, `width` values each, or runs of classes and shares that begin at `starts`.
+
+    After NOTHING comes an entry for each class, which all pure leaves of that class share. In a fully
+    grown forest that leaves next to nothing to look up.
+    """
+
+    def __init__(self, trees, Py_ssize_t width):
+        summaries = [tree.summaries for tree in trees]
+        cdef Py_ssize_t n_leaves = sum(len(each.weight) for each in summaries)
+        cdef Py_ssize_t n_values = sum(len(each.values) for each in summaries)
+        self.width = width
+        self.n_pure = 0 if summaries[0].classes is None else width
+        self.n_entries = 1 + self.n_pure
+        self.is_dense = (
+            self.n_pure <= FEW_CLASSES or (self.n_entries + n_leaves) * width <= MAX_DILUTION * n_values
+        )
+        # Room for the case that no leaf is pure. Pages that stay untouched take no memory.
+        if self.is_dense:
+            values = np.zeros((self.n_entries + n_leaves, width))
+            np.fill_diagonal(values[1:self.n_entries], 1)
+            self.values = values.ravel()
+        else:
+            self.values, self.classes = np.empty(n_values), np.empty(n_values, np.int32)
+            self.starts = np.zeros(self.n_entries + n_leaves + 1, np.intp)
+
+    cdef int append(self, summaries, uint32_t* entries) except -1:
+        """Takes in one tree's summaries, and writes the entry of each."""
+        cdef const double[::1] values = summaries.values
+        cdef Py_ssize_t summary, index, count, start = 0, place
+        if not self.n_pure:
+            start = self.n_entries * self.width
+            self.values[start:start + values.shape[0]] = values
+            for summary in range(values.shape[0] // self.width):
+                entries[summary] = self.n_entries
+                self.n_entries += 1
+            return 0
+
+        cdef const int32_t[::1] counts = summaries.class_counts, classes = summaries.classes
+        for summary in range(counts.shape[0]):
+            count = counts[summary]
+            if count == 1 and values[start] == 1:
+                entries[summary] = 1 + classes[start]
+            else:
+                entries[summary] = self.n_entries
+                if self.is_dense:
+                    for index in range(start, start + count):
+                        self.values[self.n_entries * self.width + classes[index]] = values[index]
+                else:
+                    place = self.starts[self.n_entries]
+                    for index in range(count):
+                        self.values[place + index] = values[start + index]
+                        self.classes[place + index] = classes[start + index]
+                    self.starts[self.n_entries + 1] = place + count
+                self.n_entries += 1
+            start += count
+        return 0
+
+    cdef void add(self, const uint32_t* entries, Py_ssize_t n_rows, double* totals) noexcept nogil:
+        """Adds one entry to each row of `totals`."""
+        cdef const double* values = &self.values[0]
+        cdef Py_ssize_t row, index, entry, width = self.width
+        if not self.is_dense:
+            for row in range(n_rows):
+                entry = entries[row]
+                if NOTHING < entry <= width:
+                    totals[row * width + entry - 1] += 1
+                else:
+                    for index in range(self.starts[entry], self.starts[entry + 1]):
+                        totals[row * width + self.classes[index]] += values[index]
+        elif width == 1:
+            _add_dense(values, 1, entries, n_rows, totals)
+        elif width == 2:
+            _add_dense(values, 2, entries, n_rows, totals)
+        else:
+            _add_dense(values, width, entries, n_rows, totals)
+
+
+cdef inline void _add_dense(
+    const double* values, Py_ssize_t width, const uint32_t* entries, Py_ssize_t n_rows, double* totals
+) noexcept nogil:
+    cdef Py_ssize_t row, index
+    for row in range(n_rows):
+        for index in range(width):
+            totals[row * width + index] += values[entries[row] * width + index]

@@ -1,0 +1,12 @@
+from collections.abc import Sequence
+
+from dtree.engine.tree import Tree
+from dtree.engine.walk import Layout
+from dtree.engine.walk_plain import PlainLayout
+from dtree.engine.walk_slots import Slots
+
+class PackedLayout(Layout):
+    n_detours: int
+    n_detours_below_tops: int
+    mean_steps: float
+    def __init__(self, plain: PlainLayout, slots: Slots, trees: Sequence[Tree]) -> None: ...

@@ -1,0 +1,7 @@
+from collections.abc import Sequence
+
+from dtree.engine.tree import Tree
+from dtree.engine.walk import Layout
+
+class PlainLayout(Layout):
+    def __init__(self, trees: Sequence[Tree], n_columns: int) -> None: ...

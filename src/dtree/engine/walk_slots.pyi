@@ -1,0 +1,6 @@
+from dtree.engine.walk_plain import PlainLayout
+
+class Slots:
+    size: int
+    are_enough: bool
+    def __init__(self, plain: PlainLayout) -> None: ...

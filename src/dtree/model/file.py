@@ -1,0 +1,133 @@
+"""A Model as a header and arrays, and back. See docs/format.md."""
+
+import sys
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.tree import Impurity, Splits, Summaries, Tree
+from dtree.model import container
+from dtree.model.container import File
+from dtree.model.labels import labels_from_json, labels_to_json
+from dtree.model.model import Model
+from dtree.table import Schema
+
+# The arrays of a tree, each with the type that the engine needs.
+_FIELDS: dict[str, type[np.generic]] = {
+    "column": np.int32,
+    "threshold": np.float64,
+    "missing_left": np.bool_,
+    "level_counts": np.int32,
+    "levels": np.int32,
+    "n_rows": np.int32,
+    "weight": np.float64,
+    "impurity": np.float64,
+    "values": np.float64,
+    "class_counts": np.int32,
+    "classes": np.int32,
+}
+_NARROW_TYPES = [np.int8, np.uint8, np.int16, np.uint16, np.float32]
+# Most arrays that do not fit a type show it early.
+_SAMPLE_SIZE = 1000
+
+
+def save(model: Model, file: File) -> None:
+    """Writes a model to a path or a binary file object."""
+    model.check()
+    arrays: dict[str, NDArray[Any]] = {
+        "width": np.array([tree.width for tree in model.trees], np.int32),
+        "family": np.array([tree.family for tree in model.trees], np.int8),
+        "impurity_unit": np.array([tree.impurity_unit for tree in model.trees], np.float64),
+    }
+    by_tree = [tree.splits._asdict() | tree.summaries._asdict() for tree in model.trees]
+    for name in _FIELDS:
+        parts = [fields[name] for fields in by_tree]
+        if parts[0] is not None:
+            arrays[name] = _narrowest(np.concatenate(parts))
+            arrays[f"{name}.ends"] = np.cumsum([len(part) for part in parts], dtype=np.int64)
+
+    classes: list[Any] = []
+    for output, labels in enumerate(model.classes or ()):
+        if container.is_storable(labels.dtype):
+            arrays[f"labels.{output}"] = labels
+            classes.append(f"labels.{output}")
+        else:
+            classes.append(labels_to_json(labels))
+    header = {
+        "combine": model.combine,
+        "n_outputs": int(model.n_outputs),
+        "classes": classes or None,
+        "schema": model.schema.to_json(),
+    }
+    container.write(file, header, arrays)
+
+
+def load(file: File) -> Model:
+    """Reads what `save` wrote, from a path or a binary file object. Nothing in the file is run as code.
+
+    A truncated, damaged or newer file raises ValueError.
+
+    >>> import io
+    >>> import dtree
+    >>> file = io.BytesIO()
+    >>> dtree.DecisionTreeRegressor().fit([[1], [2]], [10, 20]).save(file)
+    >>> dtree.load(io.BytesIO(file.getvalue())).predict_one([2])
+    20.0
+    """
+    header, arrays = container.read(file)
+    with container.reporting_damage():
+        classes = header["classes"] and [_labels(item, arrays) for item in header["classes"]]
+        if type(header["n_outputs"]) is not int:
+            raise ValueError("The number of outputs is not a whole number.")
+        schema = Schema.from_json(header["schema"])
+        model = Model(schema, _trees(arrays), classes, header["n_outputs"], header["combine"])
+        model.check()
+    return model
+
+
+def _narrowest(values: NDArray[Any]) -> NDArray[Any]:
+    """The values in the smallest type from which every bit can be restored."""
+
+    def fits(part: NDArray[Any], dtype: Any) -> bool:
+        bits = f"u{part.itemsize}"
+        return np.array_equal(part.astype(dtype).astype(part.dtype).view(bits), part.view(bits))
+
+    with np.errstate(all="ignore"):
+        for dtype in _NARROW_TYPES:
+            is_smaller = np.dtype(dtype).itemsize < values.itemsize
+            if is_smaller and fits(values[:_SAMPLE_SIZE], dtype) and fits(values, dtype):
+                return values.astype(dtype)
+    return values
+
+
+def _trees(arrays: dict[str, NDArray[Any]]) -> list[Tree]:
+    widths = arrays["width"].astype(np.int32, casting="safe").tolist()
+    absent = [None] * len(widths)
+    parts = {name: _by_tree(name, arrays) for name in _FIELDS if name in arrays}
+    splits = zip(*(parts[name] for name in Splits._fields), strict=True)
+    summaries = zip(*(parts.get(name, absent) for name in Summaries._fields), strict=True)
+    families, units = arrays["family"].tolist(), arrays["impurity_unit"].tolist()
+    return [
+        Tree(Splits._make(asked), Summaries._make(seen), width, Impurity(family), float(unit))
+        for asked, seen, width, family, unit in zip(splits, summaries, widths, families, units, strict=True)
+    ]
+
+
+def _by_tree(name: str, arrays: dict[str, NDArray[Any]]) -> list[Any]:
+    stored, ends = arrays[name], [0, *arrays[f"{name}.ends"].tolist()]
+    if ends != sorted(ends) or ends[-1] != len(stored):
+        raise ValueError(f"The trees' shares of {name!r} do not add up.")
+    with np.errstate(invalid="ignore"):  # widening may meet a signalling NaN
+        values = stored != 0 if name == "missing_left" else stored.astype(_FIELDS[name], casting="safe")
+    return [values[start:stop] for start, stop in pairwise(ends)]
+
+
+def _labels(item: Any, arrays: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    if not isinstance(item, str):
+        return labels_from_json(item)
+    labels = arrays[item].copy()
+    if labels.dtype.kind == "U" and labels.view("<u4").max(initial=0) > sys.maxunicode:
+        raise ValueError("A label is not text.")
+    return labels
