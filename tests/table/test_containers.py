@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 import dtree
 from dtree.table import Kind, read_training_data
+from dtree.table.frames import FEW_POLARS_ROWS
 from dtree.table.limits import MAX_COLUMNS, MAX_ROWS
 from tests.table.reading import FRAMES, fit, frame, matrix, read
 
@@ -149,6 +150,12 @@ def test_every_dtype_is_read_alike_at_fit_and_at_predict(values, kind, expected)
     assert_array_equal(read(data.schema, values), expected)
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_long_polars_column_gets_the_codes_of_a_short_one(dtype):
+    values = pl.Series(TEXT * FEW_POLARS_ROWS, dtype=dtype)
+    assert_array_equal(fit(frame(values)).table.column(0), [1, nan, 0] * FEW_POLARS_ROWS)
+
+
 def test_arrow_string_views_are_text():
     assert_array_equal(fit(frame(pa.array(TEXT, pa.string_view()))).table.column(0), [1, nan, 0])
 
@@ -246,6 +253,7 @@ def test_take_selects_rows(X):
         (pd.DataFrame({"tags": ["a", ["b"]]}), TypeError, "list in row 1 of column 'tags'"),
         (pl.DataFrame({"tags": [[1], [2]]}), TypeError, "list in row 0 of column 'tags'"),
         ([[1.0], [{"a": 1}]], TypeError, "argument must be a string, a number"),
+        (np.zeros(2, [("point", "f8", 3)]), TypeError, "list in row 0 of column 'point'"),
         (scipy.sparse.eye_array(2), TypeError, "sparse"),
         (pl.LazyFrame({"a": [1, 2]}), TypeError, "Collect"),
         (pd.DataFrame([[1, 2]] * 2, columns=["a", "a"]), ValueError, "duplicate columns named 'a'"),

@@ -22,14 +22,18 @@ DATES = pd.date_range("2021-01-01 09:30", periods=30, freq="5D")
         (["10", "2", "3+"], ("2", "10", "3+")),
         (["NA", "ZA", "None"], ("NA", "None", "ZA")),
         ([" a", "a ", "b\t"], ("a", "b")),
-        (["caf\u00e9", "cafe\u0301"], ("caf\u00e9",)),
+        (["caf\u00e9", "cafe\u0301"], ("cafe\u0301",)),
+        (["New\u00a0York", "New York", "\uff2eew York", "New York\u200b"], ("New York",)),
+        (["a\0b", "a\0c"], ("a\0b", "a\0c")),
         ([1, "1", 1.0, "x", True], ("1", "True", "x")),
         (["1_000", "0x10"], ("0x10", "1_000")),
         (["2021-02-30", "2021-03-01"], ("2021-02-30", "2021-03-01")),
     ],
 )
 def test_other_text_is_a_category(values, levels):
-    assert column_of(values).levels == levels
+    schema = schema_of(values)
+    assert schema.columns[0].levels == levels
+    assert set(read(schema, values)) == set(range(len(levels)))
 
 
 @pytest.mark.parametrize(

@@ -184,6 +184,7 @@ VALUES = st.sampled_from(
         NUMBERS,
         st.text("aA 01.", max_size=3) | st.integers(0, 11) | st.booleans(),
         st.datetimes(timezones=ZONES) | st.dates() | st.datetimes().map(dt.datetime.isoformat),
+        st.datetimes().map(str) | st.dates().map(str),
         st.timedeltas(dt.timedelta(-99_999), dt.timedelta(99_999)),
     ]
 ).flatmap(lambda values: st.lists(values | MISSING, min_size=1, max_size=6))

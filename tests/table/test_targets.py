@@ -27,6 +27,12 @@ def test_labels_come_back_as_given(container, labels):
     assert_array_equal(data.y, [[1], [0], [1]])
 
 
+@pytest.mark.parametrize("dtype", ["U3", "S3", "O", "i1", "u8", "f4"])
+def test_an_array_of_labels_keeps_its_dtype(dtype):
+    y = np.array(["1", "2", "1"]).astype(dtype)
+    assert read_training_data(X, y, classify=True).classes[0].dtype == dtype
+
+
 def test_each_output_keeps_its_own_type_of_label():
     y = pd.DataFrame({"a": ["x", "y", "x"], "b": [7, 7, -1]})
     for given in (y, y.to_numpy().tolist()):

@@ -1,6 +1,7 @@
 """Values as the numbers that a Table holds: one at a time, or a whole array with the same result."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from dtree.table.column import Column, Kind
 from dtree.table.levels import LevelCodes
-from dtree.table.raw import Typed
+from dtree.table.raw import Coded, Raw, Typed, is_gap
 from dtree.table.table import Floats
 from dtree.table.text import BOOLEANS, MISSING_WORDS, parse_date, parse_duration, parse_number
 from dtree.table.times import Instant, Span, ticks_of
@@ -21,6 +22,8 @@ Converter: TypeAlias = Callable[[Any], float]
 ORIGIN_STEP = 2**32
 LARGEST_ORIGIN = 2**64
 
+_PLAIN_TIME_STAMP = re.compile(r"(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?", re.A)
+_NUMBER_TYPES = frozenset({bool, *(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])})
 _DTYPE_KINDS = {Kind.NUMBER: "biuf", Kind.EMPTY: "biuf", Kind.DATE: "M", Kind.DURATION: "m"}
 
 
@@ -44,7 +47,7 @@ def converter_of(column: Column) -> Converter:
 def to_number(value: Any) -> float:
     if type(value) is float:
         return value
-    if type(value) is int and value.bit_length() < 64:
+    if type(value) in _NUMBER_TYPES or (type(value) is int and value.bit_length() < 64):
         return float(value)
     return _number_from(0, value)
 
@@ -92,6 +95,24 @@ def convert_array(column: Column, raw: Typed) -> Floats | None:
         return np.where(raw.missing(), np.nan, _microseconds(values, column.origin))
     numbers = _floats_from(column.origin, values)
     return numbers if raw.masked is None or not raw.masked.any() else np.where(raw.masked, np.nan, numbers)
+
+
+def dates_in_bulk(raw: Raw) -> Typed | None:
+    """Text time stamps in the commonest spelling, which NumPy parses ten times faster than `parse_date`."""
+    if not isinstance(raw, Coded):
+        return None
+    texts = []
+    for value in raw.values:
+        if isinstance(value, str) and _PLAIN_TIME_STAMP.fullmatch(value):
+            texts.append(value)
+        elif is_gap(value):
+            texts.append("NaT")
+        else:
+            return None
+    try:
+        return Typed(np.array([*texts, "NaT"], "M8[us]").take(raw.codes))
+    except ValueError:
+        return None
 
 
 def as_floats(numbers: NDArray[Any]) -> Floats:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dtree.table.raw import Coded, Raw, Typed, from_objects, is_exact
+from dtree.table.raw import Coded, Raw, Typed, by_equality, from_objects, is_exact
 
 # Up to here, converting value by value beats the fixed cost of handling each column as an array.
 FEW_ROWS = 64
+# Up to here, a Python dict factorises text in less time than polars needs to plan the query.
+FEW_POLARS_ROWS = 4096
 
 
 class Source:
@@ -61,7 +63,7 @@ def from_pandas(series: Any) -> Raw:
         return Typed(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
         return Coded(series.array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
-    if isinstance(dtype, pd.ArrowDtype):
+    if isinstance(dtype, pd.ArrowDtype) or (isinstance(dtype, pd.StringDtype) and dtype.storage != "python"):
         import pyarrow as pa
 
         return from_arrow(pa.array(series.array))
@@ -69,9 +71,8 @@ def from_pandas(series: Any) -> Raw:
         return Typed(series.array.tz_convert(None).to_numpy(), zoned=True)
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         return Typed(series.to_numpy(dtype.numpy_dtype, na_value=0), series.array.isna())
-    if isinstance(dtype, pd.StringDtype) or pd.api.types.infer_dtype(series) == "string":
-        codes, values = series.array.factorize()
-        return Coded(codes, np.asarray(values, object).tolist())
+    if isinstance(dtype, pd.StringDtype):
+        return from_objects(series.to_numpy(object, na_value=None).tolist())
     return from_objects(series.tolist())
 
 
@@ -94,8 +95,11 @@ def from_polars(series: Any) -> Raw:
 
     dtype = series.dtype
     if dtype in (pl.String, pl.Categorical):
-        text = series.cast(pl.String)
-        coded = _from_polars_enum(text.cast(pl.Enum(text.unique().drop_nulls())))
+        if len(series) <= FEW_POLARS_ROWS:
+            coded = by_equality(series.to_list())
+        else:
+            text = series.cast(pl.String)
+            coded = _from_polars_enum(text.cast(pl.Enum(text.unique().drop_nulls())))
         return Coded(coded.codes, coded.values, declared=dtype == pl.Categorical)
     if dtype == pl.Enum:
         return _from_polars_enum(series)
@@ -147,6 +151,12 @@ def _from_arrow_dictionary(array: Any) -> Coded:
     import pyarrow as pa
 
     if isinstance(array, pa.ChunkedArray):
-        array = array.combine_chunks()
-    codes = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    return Coded(codes, array.dictionary.to_pylist(), declared=True, ordered=array.type.ordered)
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    indices = array.indices
+    codes = (indices.cast(pa.int32()).fill_null(-1) if indices.null_count else indices).to_numpy()
+    return Coded(
+        codes.astype(np.int32, copy=False),
+        array.dictionary.to_pylist(),
+        declared=True,
+        ordered=array.type.ordered,
+    )

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from dtree.table import text
 from dtree.table.column import Column, Kind
-from dtree.table.convert import LARGEST_ORIGIN, ORIGIN_STEP, convert_array, converter_of
+from dtree.table.convert import LARGEST_ORIGIN, ORIGIN_STEP, convert_array, converter_of, dates_in_bulk
 from dtree.table.levels import levels_of
 from dtree.table.limits import MAX_LEVELS
 from dtree.table.messages import shown, warn
@@ -20,7 +21,7 @@ from dtree.table.values import Plain, UnsupportedValue, plain, unsupported_error
 FEWEST_IDENTIFIERS = 50
 # Fewer distinct numbers than this, as in "1", "2", "3+", make a fair category.
 FEWEST_LOOKALIKES = 10
-# Among lookalikes, this share of the distinct values, or a few placeholders without digits, may be strays.
+# Beyond those, this share of the distinct values may be strays, and so may a few placeholders without digits.
 STRAY_SHARE = 0.1
 MOST_PLACEHOLDERS = 3
 
@@ -32,13 +33,15 @@ def infer_column(name: str, raw: Raw, kept: Mask | None, requested: bool) -> tup
 
     `requested` says that `categorical_features` names it.
     """
+    if isinstance(raw, Coded) and not (requested or raw.declared):
+        raw = dates_in_bulk(raw) or raw
     if isinstance(raw, Typed) and not requested:
         return _infer_typed(name, raw if kept is None else raw.take(kept)), raw
     coded = raw.coded()
-    counts = (coded if kept is None else coded.take(kept)).counts()
-    values = _plain_values(name, coded, counts.tolist())
-    present = [code for code, value in enumerate(values) if value is not None and counts[code]]
-    if not present:
+    counts = (coded if kept is None else coded.take(kept)).counts().tolist()
+    values = _plain_values(name, coded, counts)
+    n_values = sum(count for count, value in zip(counts, values, strict=True) if value is not None)
+    if n_values == 0:
         return Column(name, Kind.EMPTY), coded
 
     if not (requested or coded.declared):
@@ -47,9 +50,9 @@ def infer_column(name: str, raw: Raw, kept: Mask | None, requested: bool) -> tup
                 column = _measured_column(name, kind, parsed)
                 # The parsed values save parsing again, but lack those that only weightless rows hold.
                 return column, (replace(coded, values=parsed) if kept is None else coded)
-        _refuse_lookalikes(name, coded, {code: str(values[code]) for code in present})
+        _refuse_lookalikes(name, coded, values)
 
-    n_values, n_distinct = counts[present].sum(), len({values[code] for code in present})
+    n_distinct = len(set(compress(values, counts)) - {None})
     if not requested and n_values >= FEWEST_IDENTIFIERS and 2 * n_distinct > n_values:
         return Column(name, Kind.IGNORED), coded
     if (len(values) if coded.ordered else n_distinct) > MAX_LEVELS:
@@ -94,10 +97,12 @@ def _parse_all(values: list[Plain], types: tuple[type, ...], parse: Callable[[st
     return parsed if any(value is not None for value in parsed) else None
 
 
-def _refuse_lookalikes(name: str, coded: Coded, spellings: dict[int, str]) -> None:
+def _refuse_lookalikes(name: str, coded: Coded, values: list[Plain]) -> None:
     """Numbers or dates that would not parse must not pass for a category."""
-    distinct = set(spellings.values()) - text.MISSING_WORDS
-    most_strays = STRAY_SHARE * len(distinct)
+    spellings = list(map(str, values))
+    distinct = set(spellings)
+    distinct -= text.MISSING_WORDS
+    most_strays = max(1, STRAY_SHARE * (len(distinct) - FEWEST_LOOKALIKES))
     strays = set()
     for spelled in distinct:
         if not text.looks_like_number_or_date(spelled):
@@ -114,13 +119,14 @@ def _refuse_lookalikes(name: str, coded: Coded, spellings: dict[int, str]) -> No
     unparsed = min(
         ({spelled for spelled in distinct if parse(spelled) is None} for _, _, parse in _READINGS), key=len
     )
-    row = int(np.argmax(np.isin(coded.codes, [code for code in spellings if spellings[code] in unparsed])))
+    faulty = [code for code, spelled in enumerate(spellings) if spelled in unparsed]
+    row = int(np.argmax(np.isin(coded.codes, faulty)))
     raise ValueError(
         f"Column {name!r} looks like numbers or dates, but row {row} holds "
-        f"{shown(spellings[int(coded.codes[row])])}, which is not a plain number or an ISO 8601 date like "
-        "the rest should be. Convert the column, with None or NaN where a value is missing (see decimal, "
-        "thousands and na_values in pandas.read_csv, or pandas.to_datetime and to_timedelta). If it is a "
-        "category, name it in categorical_features."
+        f"{shown(spellings[int(coded.codes[row])])}. Only plain numbers (1234.5) and ISO 8601 dates "
+        "(2021-04-03) can be read without a guess. Convert the column, with None or NaN where a value is "
+        "missing (see decimal, thousands and na_values in pandas.read_csv, or pandas.to_datetime and "
+        "to_timedelta). If it is a category, name it in categorical_features."
     )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from dtree.table.column import Level
-from dtree.table.text import fold, group_by_fold, parse_any, parse_number
+from dtree.table.text import appearance, fold, group_by_fold, parse_any, parse_number
 from dtree.table.times import Instant
 from dtree.table.values import Plain, UnreadableValue, plain
 
@@ -21,13 +21,18 @@ class UnseenLevel(UnreadableValue):
 
 def levels_of(values: Iterable[Plain], ordered: bool) -> tuple[Level, ...]:
     """The distinct levels: all booleans, all numbers, or else all text. Sorted, unless `ordered`."""
-    present = [_whole(value) for value in values if value is not None]
+    present: list[Any] = [value for value in values if value is not None]
     types = set(map(type, present))
-    is_numeric = types == {bool} or (types <= {int, float} and not {math.inf, -math.inf} & set(present))
-    distinct: dict[Any, None] = dict.fromkeys(present if is_numeric else map(str, present))
-    if ordered:
-        return tuple(distinct)
-    return tuple(sorted(distinct, key=None if is_numeric else _numbers_first))
+    if float in types:
+        present = list(map(_whole, present))
+    if types == {bool} or (types <= {int, float} and not {math.inf, -math.inf} & set(present)):
+        return tuple(dict.fromkeys(present) if ordered else sorted(set(present)))
+    texts = list(map(str, present)) if ordered else _numbers_first(sorted(map(str, present)))
+    # A level keeps a spelling that is in the data, so that exported rules match the data as it is.
+    spellings: dict[str, str] = {}
+    for text in texts:
+        spellings.setdefault(appearance(text), text)
+    return tuple(spellings.values())
 
 
 def _whole(value: Plain) -> Plain:
@@ -35,10 +40,10 @@ def _whole(value: Plain) -> Plain:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _numbers_first(text: str) -> tuple[bool, float, str]:
+def _numbers_first(texts: list[str]) -> list[str]:
     """Numbers get the same codes whether or not they arrive as text."""
-    number = parse_number(text)
-    return number is None, number or 0, text
+    numbers = {text: number for text in texts if (number := parse_number(text)) is not None}
+    return sorted(numbers, key=numbers.__getitem__) + [text for text in texts if text not in numbers]
 
 
 def _meaning(value: Plain) -> Hashable:
@@ -76,6 +81,8 @@ class LevelCodes(dict[Any, float]):
             # A CSV reader has turned "007" into 7, or "TRUE" into True.
             return self.get(str(_whole(value)), self._by_meaning.get(_meaning(value)))
         matches = self._by_fold.get(fold(value), [])
+        if len(matches) > 1:
+            matches = [level for level in matches if appearance(level) == appearance(value)]
         if len(matches) == 1:
             return self[matches[0]]
         meaning = _meaning(value)  # As text, "1.10" is not "1.1", and "007" is not "7".

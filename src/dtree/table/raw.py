@@ -1,5 +1,7 @@
 """A column as it arrived, in one of two forms that hide which library held it."""
 
+import itertools
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -92,25 +94,37 @@ def from_array(values: NDArray[Any]) -> Raw:
         if isinstance(raw, Typed):
             return Typed(raw.values, masked)
         return Coded(np.where(masked, -1, raw.codes), raw.values)
-    return Typed(values) if values.dtype.kind in "biufMm" else from_objects(values.tolist())
+    is_typed = values.dtype.kind in "biufMm" and values.ndim == 1  # A structured array's field may be wider.
+    return Typed(values) if is_typed else from_objects(values.tolist())
 
 
 def from_objects(values: list[Any]) -> Raw:
-    types = set(map(type, values))
-    if types <= _FLOAT_TYPES:
-        return Typed(np.array(values, np.float64))
-    if types <= _NUMBER_TYPES and is_exact(numbers := np.array(values)):
-        return Typed(numbers)
-    # True equals 1, and NumPy's dates and durations equal integers: such values must stay apart.
-    keys = (
-        values if len(types - {str, type(None)}) <= 1 else list(zip(map(type, values), values, strict=True))
-    )
     try:
-        distinct = dict(zip(keys, values, strict=True))
-    except TypeError:  # A value without a hash, which is refused later, and only if its column is read.
+        if isinstance(values[0], str):
+            coded = by_equality(values)
+            if all(isinstance(value, str) or is_gap(value) for value in coded.values):
+                return coded
+        types = set(map(type, values))
+        if types <= _FLOAT_TYPES:
+            return Typed(np.array(values, np.float64))
+        if types <= _NUMBER_TYPES and is_exact(numbers := np.array(values)):
+            return Typed(numbers)
+        if len(types - {str, type(None)}) <= 1:
+            return by_equality(values)
+        # True equals 1, and NumPy's dates and durations equal integers: such values must stay apart.
+        coded = by_equality(list(zip(map(type, values), values, strict=True)))
+        return Coded(coded.codes, [value for _, value in coded.values])
+    except TypeError:  # A value without a hash, which is refused later, and only if a row that counts has it.
         return Coded(np.arange(len(values)), values)
-    places = dict(zip(distinct, range(len(distinct)), strict=True))
-    return Coded(np.fromiter(map(places.__getitem__, keys), np.int32, len(keys)), list(distinct.values()))
+
+
+def is_gap(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and value != value)
+
+
+def by_equality(values: list[Any]) -> Coded:
+    places: dict[Any, int] = defaultdict(itertools.count().__next__)
+    return Coded(np.fromiter(map(places.__getitem__, values), np.int32, len(values)), list(places))
 
 
 def is_exact(numbers: NDArray[Any]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.table.column import Column, Kind
-from dtree.table.convert import Converter, as_floats, convert_array, converter_of
+from dtree.table.convert import Converter, as_floats, convert_array, converter_of, dates_in_bulk
 from dtree.table.frames import Source
 from dtree.table.levels import UnseenLevel
 from dtree.table.messages import examples, shown, warn
@@ -144,6 +144,8 @@ class Reader:
 
 def read_column(column: Column, convert: Converter, raw: Raw, kept: Mask | None, unseen: Unseen) -> Floats:
     """Rows outside `kept` weigh nothing, so what cannot be read in them is quietly missing."""
+    if column.kind is Kind.DATE:
+        raw = dates_in_bulk(raw) or raw
     if isinstance(raw, Typed) and (array := convert_array(column, raw)) is not None:
         return array
     coded = raw.coded()

@@ -2,7 +2,9 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from dtree.table.times import DAY, HOUR, MINUTE, SECOND, Instant, Span, instant_of
 
@@ -12,7 +14,6 @@ BOOLEANS = {"true": True, "false": False}
 
 _LONGEST_INTEGER = 300  # Longer ones are near the end of float64, and slow to parse as integers.
 _NUMBER = re.compile(r"[+-]?(?:(\d+)|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.ASCII | re.I)
-_LEADING_ZERO = re.compile(r"0\d")
 _ISO_DATE = re.compile(
     r"(?:\d{4}-\d\d-\d\d|\d{4}-W\d\d-\d|\d{8})"
     r"(?:[T ]\d\d(?::?\d\d){0,2}(?:[.,]\d{1,6}(\d*))?(?:Z| ?[+-]\d\d(?::?\d\d)?)?)?",
@@ -47,6 +48,11 @@ _LOOKALIKE = re.compile(
     rf"|(?:-?\d+ days?,? \+?)?{_CLOCK}|-?\d+ days?"
 )
 _LONGEST_LOOKALIKE = 64
+
+_WIDE_LETTERS = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+_SPACES = dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000], " ")
+_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF], "")
+_SAME_LOOK = _WIDE_LETTERS | _SPACES | _INVISIBLE
 
 
 def parse_number(text: str) -> int | float | None:
@@ -91,7 +97,7 @@ def parse_any(text: str) -> bool | int | float | Instant | Span | None:
 
 
 def has_leading_zero(text: str) -> bool:
-    return _LEADING_ZERO.match(text) is not None
+    return text[0] == "0" and text[1:2].isdigit()
 
 
 def looks_like_number_or_date(text: str) -> bool:
@@ -101,9 +107,14 @@ def looks_like_number_or_date(text: str) -> bool:
     return _LOOKALIKE.fullmatch(text) is not None or parse_date(text) is not None
 
 
+def appearance(text: str) -> str:
+    """One form for texts that read the same, however accents, spaces and wide letters are encoded."""
+    return (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_SAME_LOOK))).strip()
+
+
 def fold(text: str) -> str:
     """What is left of a name or a level apart from case and outer spaces."""
-    return text.strip().casefold()
+    return appearance(text).casefold()
 
 
 def group_by_fold(texts: Iterable[str]) -> dict[str, list[str]]:
@@ -113,6 +124,8 @@ def group_by_fold(texts: Iterable[str]) -> dict[str, list[str]]:
     return groups
 
 
-def near_duplicates(texts: Iterable[str]) -> list[str]:
-    """The texts that differ from another only in case or outer spaces."""
+def near_duplicates(texts: Collection[Any]) -> list[str]:
+    """Among distinct texts, those that differ from another only in case or outer spaces."""
+    if len(set(map(fold, texts))) == len(texts):
+        return []
     return [text for group in group_by_fold(texts).values() if len(group) > 1 for text in group]

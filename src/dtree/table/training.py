@@ -64,6 +64,8 @@ def read_training_data(
     if classify:
         labels = [read_labels(raw, name, kept) for name, raw in outputs.items()]
         columns, classes = [codes for codes, _ in labels], [known for _, known in labels]
+        if isinstance(y, np.ndarray) and y.dtype.kind in "SU":
+            classes = [known.astype(y.dtype) for known in classes]
     else:
         columns = [read_values(raw, name, empty) for name, raw in outputs.items()]
     y = columns[0][:, None] if len(columns) == 1 else np.stack(columns, axis=1)
@@ -134,7 +136,7 @@ def _warn_of_surprises(columns: list[Column]) -> None:
     alike = [
         f"{examples(levels)} in column {column.name!r}"
         for column in columns
-        if (levels := near_duplicates(level for level in column.levels if isinstance(level, str)))
+        if column.levels and isinstance(column.levels[0], str) and (levels := near_duplicates(column.levels))
     ]
     if alike:
         warn(

@@ -4,7 +4,6 @@ import datetime as dt
 import enum
 import math
 import numbers
-import unicodedata
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -30,8 +29,7 @@ class UnsupportedValue(UnreadableValue):
 def plain(value: Any) -> Plain:
     """`value` as a plain type: None if it is missing, and text without its outer spaces."""
     if isinstance(value, str):
-        text = str.strip(value)
-        return (text if text.isascii() else unicodedata.normalize("NFC", text)) or None
+        return str.strip(value) or None
     if isinstance(value, float):
         return None if value != value else float(value)
     if type(value) in (int, bool, Instant, Span):
