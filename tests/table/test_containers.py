@@ -86,7 +86,7 @@ COLUMNS = [
     *[
         (values, Kind.CATEGORY, [1, nan, 0])
         for values in [
-            *(pd.array(TEXT, t) for t in ["str", "string[python]", "string[pyarrow]", "category"]),
+            *(pd.array(TEXT, t) for t in [object, "string[python]", "string[pyarrow]", "category"]),
             pd.Categorical(TEXT, categories=["z", "b", "a"]),
             pd.array(TEXT, pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
             *(pl.Series(TEXT, dtype=t) for t in [pl.String, pl.Categorical, pl.Enum(["a", "b"])]),

@@ -120,7 +120,7 @@ def test_an_ordered_category_keeps_its_order(values):
     ("n_values", "n_distinct", "kind"),
     [(49, 49, Kind.CATEGORY), (50, 25, Kind.CATEGORY), (50, 26, Kind.IGNORED), (99, 50, Kind.IGNORED)],
 )
-@pytest.mark.parametrize("dtype", ["str", "category"])
+@pytest.mark.parametrize("dtype", ["string", "category"])
 @pytest.mark.filterwarnings("ignore:These columns are ignored")
 def test_identifiers_are_over_half_distinct_among_fifty_values(n_values, n_distinct, kind, dtype):
     values = pd.array([f"id{i % n_distinct}" for i in range(n_values)] + [None] * 100, dtype)

@@ -1,5 +1,6 @@
 import datetime as dt
 import io
+import itertools
 import warnings
 from collections import defaultdict, namedtuple
 
@@ -111,9 +112,20 @@ def test_every_row_survives_being_a_csv_file_of_its_own():
         assert_array_equal(matrix(data.schema.read(alone))[0], matrix(data.table)[row])
 
 
-def test_a_missing_integer_level_beside_integers_is_missing():
-    X = pd.DataFrame({"grade": pd.Categorical([1, None]), "age": [3, 4]})
-    assert_array_equal(matrix(fit(X).schema.read(X[1:])), [[nan, 4]])
+def test_a_one_row_frame_reads_alike_whichever_dtypes_meet_in_it():
+    columns = [
+        *(np.array([1, 0], dtype) for dtype in ["?", "u1", "i8", "M8[s]", "m8[ns]"]),
+        *(pd.array([1, None], dtype) for dtype in ["boolean", "Int8", "Float32", "int64[pyarrow]"]),
+        *(pd.Categorical([level, None]) for level in [True, 1, 0.1, "a", pd.Timestamp("2020-01-01")]),
+        np.array([0.1, nan], np.float32),
+        np.array([2**63 + 1, 2**63 + 2], np.uint64),
+        pd.to_datetime(["2020-01-01", None]).tz_localize("CET"),
+    ]
+    for first, second in itertools.combinations_with_replacement(columns, 2):
+        X = pd.DataFrame({"first": first, "second": second})
+        data = fit(X)
+        alone = [matrix(data.schema.read(X[row : row + 1]))[0] for row in range(2)]
+        assert_array_equal(alone, matrix(data.table), str(X.dtypes))
 
 
 @pytest.mark.parametrize("n_rows", SIZES)
