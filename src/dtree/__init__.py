@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dtree.config import show_config as show_config
+    from dtree.explain.text import export_text as export_text
     from dtree.export.sklearn_import import from_sklearn as from_sklearn
+    from dtree.learn.forests import ExtraTreesClassifier as ExtraTreesClassifier
+    from dtree.learn.forests import ExtraTreesRegressor as ExtraTreesRegressor
+    from dtree.learn.forests import RandomForestClassifier as RandomForestClassifier
+    from dtree.learn.forests import RandomForestRegressor as RandomForestRegressor
+    from dtree.learn.trees import DecisionTreeClassifier as DecisionTreeClassifier
+    from dtree.learn.trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from dtree.learn.trees import ExtraTreeClassifier as ExtraTreeClassifier
+    from dtree.learn.trees import ExtraTreeRegressor as ExtraTreeRegressor
     from dtree.model import Model as Model
     from dtree.model.file import load as load
 
@@ -13,6 +22,15 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that a process which only predicts never pays for scikit-learn.
 _MODULE_OF = {
+    "DecisionTreeClassifier": "dtree.learn.trees",
+    "DecisionTreeRegressor": "dtree.learn.trees",
+    "ExtraTreeClassifier": "dtree.learn.trees",
+    "ExtraTreeRegressor": "dtree.learn.trees",
+    "ExtraTreesClassifier": "dtree.learn.forests",
+    "ExtraTreesRegressor": "dtree.learn.forests",
+    "RandomForestClassifier": "dtree.learn.forests",
+    "RandomForestRegressor": "dtree.learn.forests",
+    "export_text": "dtree.explain.text",
     "Model": "dtree.model",
     "from_sklearn": "dtree.export.sklearn_import",
     "load": "dtree.model.file",

@@ -1,0 +1,1 @@
+"""Reads a Model and says what it does."""

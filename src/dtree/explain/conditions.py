@@ -1,0 +1,73 @@
+"""Puts a tree's questions into words, in the user's own levels and dates."""
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.nodes import Nodes
+from dtree.table import Column, Kind
+
+# A printed rule agrees with the model on every value of up to this many significant digits.
+_DIGITS = 12
+_ROUND_DOWN = Context(prec=_DIGITS, rounding=ROUND_FLOOR)
+
+
+def shortened(threshold: float) -> float:
+    """The shortest decimal that sends every value of up to 12 significant digits the same way."""
+    # Beyond this, rounding would move whole numbers (times in milliseconds, say) to the other side.
+    if abs(threshold) >= 10**_DIGITS:
+        return threshold
+    return float(_ROUND_DOWN.create_decimal(repr(threshold)))
+
+
+class Conditions:
+    """The two answers to each split of one tree. `decimals` rounds numbers, which may change a rule."""
+
+    def __init__(
+        self, nodes: Nodes, levels: NDArray[np.int32], columns: Sequence[Column], decimals: int | None = None
+    ) -> None:
+        self._nodes, self._levels, self._columns, self._decimals = nodes, levels, columns, decimals
+        self._crowded = _crowded_columns(nodes)
+
+    def of(self, node: int) -> tuple[str, str]:
+        """What holds for the rows that go left, and for those that go right, without the column's name."""
+        threshold, missing_left = float(self._nodes.threshold[node]), self._nodes.missing_left[node]
+        if threshold == math.inf:
+            return "is not missing", "is missing"
+        if math.isnan(threshold):
+            listed = self._listed_levels(node)
+            among, not_among = f"in {listed}", f"not in {listed}"
+            left, right = (not_among, among) if missing_left else (among, not_among)
+        else:
+            bound = self._bound(int(self._nodes.column[node]), threshold)
+            left, right = f"<= {bound}", f">  {bound}"
+        return (f"{left} or missing", right) if missing_left else (left, f"{right} or missing")
+
+    def _listed_levels(self, node: int) -> str:
+        column = self._columns[self._nodes.column[node]]
+        codes = self._levels[self._nodes.level_start[node] : self._nodes.level_stop[node]]
+        return "{" + ", ".join(repr(column.levels[code]) for code in codes) + "}"
+
+    def _bound(self, index: int, threshold: float) -> str:
+        column = self._columns[index]
+        if column.ordered:
+            return repr(column.levels[int(threshold)])
+        if column.kind is not Kind.NUMBER or column.origin:
+            return column.format_threshold(threshold)
+        if self._decimals is not None:
+            return f"{threshold:.{self._decimals}f}"
+        return repr(threshold if index in self._crowded else shortened(threshold)).removesuffix(".0")
+
+
+def _crowded_columns(nodes: Nodes) -> set[int]:
+    """The columns with thresholds so close together that they need every digit."""
+    is_cut = (nodes.column >= 0) & np.isfinite(nodes.threshold)
+    columns, thresholds = nodes.column[is_cut], nodes.threshold[is_cut]
+    order = np.lexsort((thresholds, columns))
+    columns, halves = columns[order], thresholds[order] / 2  # halved, so that no gap overflows
+    gaps = np.diff(halves)
+    is_close = (np.diff(columns) == 0) & (gaps > 0) & (gaps <= abs(halves[1:]) * 10.0 ** (1 - _DIGITS))
+    return set(columns[1:][is_close].tolist())

@@ -1,0 +1,19 @@
+"""Finds the Model behind whatever a user hands to an explaining function."""
+
+from typing import Any
+
+from dtree.model import Model
+
+
+def model_of(source: Any) -> Model:
+    """`source` is a Model or a fitted dtree estimator."""
+    model = getattr(source, "model_", source)
+    if isinstance(model, Model):
+        return model
+    if hasattr(source, "fit"):
+        # Only here, so that explaining a loaded file never imports scikit-learn.
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(source)
+    kind = type(source)
+    raise TypeError(f"Expected a fitted dtree estimator or a Model, not {kind.__module__}.{kind.__name__}.")

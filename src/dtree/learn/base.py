@@ -1,0 +1,133 @@
+"""What every estimator does once it has a Model."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.utils import Tags
+
+from dtree.explain.importance import impurity_importance
+from dtree.explain.source import model_of
+from dtree.model import Model
+from dtree.parameters import NONE, NONZERO_INTEGER, Allowed, check_parameters, instance, integer
+from dtree.table import Kind
+
+COMMON_PARAMETERS: Allowed = {
+    "n_jobs": [NONE, NONZERO_INTEGER],
+    "random_state": [NONE, integer(0, 2**64 - 1), instance("a RandomState", np.random.RandomState)],
+}
+
+# Fitted attributes that one fit may set and the next may not.
+_OCCASIONAL = {"feature_names_in_", "oob_score_", "oob_prediction_", "oob_decision_function_"}
+
+
+class _Views(dict[str, Any]):
+    """What has been derived from a Model so far. A pickle or a deep copy starts afresh."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Views, ()
+
+
+class ModelEstimator(MultiOutputMixin, BaseEstimator):
+    """An estimator whose fit leaves a Model behind, as `model_`."""
+
+    _allowed: ClassVar[Allowed]
+    _views: _Views
+    model_: Model
+    n_jobs: int | None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label or number for each row of X; for several outputs, rows by outputs."""
+        return self._model.predict(X, self.n_jobs)
+
+    def predict_one(self, row: Any) -> Any:
+        """`predict` for one row: a dict from column names to raw values, or a sequence."""
+        return self._model.predict_one(row)
+
+    def save(self, path: Any) -> None:
+        """Writes the Model to a path or a binary file, for `dtree.load`."""
+        self._model.save(path)
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the mean decrease in impurity.
+
+        It is measured on the training rows and favours columns with many values, even if they are noise.
+        `permutation_importance` on held-out rows does not.
+        """
+        return self._view("importances", lambda: impurity_importance(self._model)).copy()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    @property
+    def _model(self) -> Model:
+        return model_of(self)
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Stores a constructor's `locals()` untouched, as `clone` and `set_params` expect."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def _check_parameters(self) -> None:
+        check_parameters(type(self).__name__, vars(self), self._allowed)
+
+    def _adopt(self, model: Model, **attributes: Any) -> None:
+        """Becomes fitted in one step, so that no error or Ctrl-C leaves parts of two fits."""
+        state = {name: value for name, value in vars(self).items() if name not in _OCCASIONAL}
+        self.__dict__ = state | _describe(model) | attributes | {"model_": model, "_views": _Views()}
+
+    def _view(self, name: str, derive: Callable[[], Any]) -> Any:
+        """Derives something from the Model on first request."""
+        model_of(self)
+        views = self._views
+        if name not in views:
+            views[name] = derive()
+        return views[name]
+
+
+class ModelClassifier(ClassifierMixin, ModelEstimator):
+    """Adds class probabilities."""
+
+    def predict_proba(self, X: Any) -> Any:
+        """Rows by classes, in the order of `classes_`; for several outputs, a list of these."""
+        return self._model.predict_proba(X, self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`: minus infinity for a class with no share."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return [np.log(output) for output in shares] if isinstance(shares, list) else np.log(shares)
+
+    def predict_proba_one(self, row: Any) -> Any:
+        """`predict_proba` for one row: a dict from column names to raw values, or a sequence."""
+        return self._model.predict_proba_one(row)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _describe(model: Model) -> dict[str, Any]:
+    """The fitted attributes that follow from the Model."""
+    schema = model.schema
+    is_category = [column.kind is Kind.CATEGORY for column in schema.columns]
+    attributes = {
+        "n_features_in_": len(schema.columns),
+        "n_outputs_": model.n_outputs,
+        "is_categorical_": np.array(is_category) if any(is_category) else None,
+        "ignored_features_": [schema.columns[index].name for index in schema.ignored],
+    }
+    if schema.names is not None:
+        attributes["feature_names_in_"] = np.array(schema.names, object)
+    if model.classes is not None:
+        n_classes = [len(labels) for labels in model.classes]
+        attributes["classes_"] = model.classes[0] if model.n_outputs == 1 else list(model.classes)
+        attributes["n_classes_"] = n_classes[0] if model.n_outputs == 1 else np.array(n_classes)
+    return attributes

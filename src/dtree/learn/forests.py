@@ -1,0 +1,214 @@
+"""The forests: their parameters and defaults."""
+
+from typing import Any, ClassVar
+
+from sklearn.base import RegressorMixin
+
+from dtree.learn.base import ModelClassifier
+from dtree.learn.ensemble import FOREST_PARAMETERS, BaseForest
+from dtree.learn.growth import CLASSIFIER_PARAMETERS, REGRESSOR_PARAMETERS
+from dtree.learn.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
+from dtree.parameters import Allowed, words
+
+
+class ForestClassifier(ModelClassifier, BaseForest):
+    _allowed: ClassVar[Allowed] = {
+        **FOREST_PARAMETERS,
+        **CLASSIFIER_PARAMETERS,
+        "class_weight": [*CLASSIFIER_PARAMETERS["class_weight"], *words("balanced_subsample")],
+        "voting": words("soft", "hard"),
+    }
+
+
+class ForestRegressor(RegressorMixin, BaseForest):
+    _allowed: ClassVar[Allowed] = {**FOREST_PARAMETERS, **REGRESSOR_PARAMETERS}
+
+
+class RandomForestClassifier(ForestClassifier):
+    """Classification trees, each grown on a bootstrap sample and trying random columns at every node.
+
+    Besides these parameters it takes those of `DecisionTreeClassifier`, except `splitter`.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    bootstrap : bool
+        Whether each tree draws its rows with replacement, in proportion to their weights, or takes all.
+    max_samples : int, float or None
+        Draws per tree. A float is a share of the rows with weight; None is as many as there are.
+    oob_score : bool or function
+        Whether to predict each row by the trees that did not draw it, and score that as `oob_score_`: by
+        accuracy, or by `function(y_true, y_predicted)`.
+    warm_start : bool
+        Whether `fit` keeps the trees that exist, and adds to them up to `n_estimators`.
+    verbose : int
+        Above 0, shows a progress bar.
+    class_weight : dict, list of dicts, "balanced", "balanced_subsample" or None
+        "balanced_subsample" balances the classes within each tree's sample.
+    voting : "soft" or "hard"
+        Whether to average the trees' probabilities, or count each tree's choice as one vote.
+
+    Examples
+    --------
+    >>> X, y = [["red", 1], ["red", 2], ["blue", 8], ["blue", 9]] * 5, ["no", "no", "yes", "yes"] * 5
+    >>> RandomForestClassifier(random_state=0).fit(X, y).predict([["blue", 9]]).tolist()
+    ['yes']
+    """
+
+    _tree_class = DecisionTreeClassifier
+    _random_cuts = False
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: Any = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+        voting: str = "soft",
+    ) -> None:
+        self._keep(locals())
+
+
+class RandomForestRegressor(ForestRegressor):
+    """The mean of regression trees, each grown on a bootstrap sample.
+
+    It takes the criteria of `DecisionTreeRegressor`, and the other parameters of `RandomForestClassifier`
+    except `class_weight` and `voting`. `oob_score_` is R squared.
+
+    Examples
+    --------
+    >>> X, y = [[1], [2], [8], [9]] * 5, [10, 10, 30, 30] * 5
+    >>> RandomForestRegressor(random_state=0).fit(X, y).predict([[0], [12]]).tolist()
+    [10.0, 30.0]
+    """
+
+    _tree_class = DecisionTreeRegressor
+    _random_cuts = False
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class ExtraTreesClassifier(ForestClassifier):
+    """Like `RandomForestClassifier`, but a column offers one random cut, and by default a tree has every row.
+
+    Examples
+    --------
+    >>> X, y = [["red", 1], ["red", 2], ["blue", 8], ["blue", 9]] * 5, ["no", "no", "yes", "yes"] * 5
+    >>> ExtraTreesClassifier(random_state=0).fit(X, y).predict([["blue", 9]]).tolist()
+    ['yes']
+    """
+
+    _tree_class = ExtraTreeClassifier
+    _random_cuts = True
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: Any = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+        voting: str = "soft",
+    ) -> None:
+        self._keep(locals())
+
+
+class ExtraTreesRegressor(ForestRegressor):
+    """Like `RandomForestRegressor`, but a column offers one random cut, and by default a tree has every row.
+
+    Examples
+    --------
+    >>> X, y = [[1], [2], [8], [9]] * 5, [10, 10, 30, 30] * 5
+    >>> ExtraTreesRegressor(random_state=0).fit(X, y).predict([[0], [12]]).tolist()
+    [10.0, 30.0]
+    """
+
+    _tree_class = ExtraTreeRegressor
+    _random_cuts = True
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = None,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,70 @@
+"""Folds `class_weight` into the weights of rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.parameters import number
+from dtree.table import TrainingData
+
+Weights = NDArray[np.float64]
+_WEIGHT = number(0)
+
+
+def row_weights(data: TrainingData, class_weight: Any) -> Weights | None:
+    """Each row's own weight times that of its class in every output. None if all weigh 1."""
+    if class_weight is None or data.classes is None:
+        return data.weights
+    weights = np.ones(len(data.y)) if data.weights is None else data.weights
+    with np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(class_weight, str):
+            weights = weights * balancing_factors(data.y, weights)
+        else:
+            outputs = zip(_per_output(class_weight, len(data.classes)), data.classes, data.y.T, strict=True)
+            for given, labels, codes in outputs:
+                weights = weights * _class_factors(given, labels.tolist())[codes]
+        total = weights.sum()
+    if not 0 < total < np.inf:
+        raise ValueError(
+            f"With class_weight the rows weigh {total} in all. That must be positive and finite."
+        )
+    return weights
+
+
+def n_weighted_rows(data: TrainingData, weights: Weights | None) -> int:
+    return len(data.y) if weights is None else int(np.count_nonzero(weights))
+
+
+def balancing_factors(y: NDArray[np.int32], weights: NDArray[Any]) -> Weights:
+    """Per row: what gives each class that has any weight the same total, multiplied over the outputs."""
+    factors = np.ones(len(y))
+    for codes in y.T:
+        totals = np.bincount(codes, weights)
+        fair_share = totals.sum() / np.count_nonzero(totals)
+        factors *= np.divide(fair_share, totals, out=np.zeros_like(totals), where=totals > 0)[codes]
+    return factors
+
+
+def _per_output(class_weight: Any, n_outputs: int) -> list[dict[Any, float]]:
+    dicts = class_weight if isinstance(class_weight, list) else [class_weight]
+    if len(dicts) != n_outputs or not all(isinstance(given, dict) for given in dicts):
+        raise ValueError(
+            f"class_weight must hold one dict for each output, in a list if there are several. "
+            f"y has {n_outputs}, and class_weight is {class_weight!r}."
+        )
+    return dicts
+
+
+def _class_factors(given: dict[Any, float], labels: list[Any]) -> Weights:
+    for label, weight in given.items():
+        if not _WEIGHT.matches(weight):
+            raise ValueError(f"class_weight of {label!r} must be {_WEIGHT.description}, not {weight!r}.")
+    # A fold may lack a rare class, so an unknown label is a mistake only if a class goes without.
+    unknown, unweighted = given.keys() - set(labels), [label for label in labels if label not in given]
+    if unknown and unweighted:
+        raise ValueError(
+            f"class_weight names {sorted(unknown, key=str)}, which y does not hold, while the classes "
+            f"{unweighted} are not in class_weight. Use the labels of y as keys."
+        )
+    return np.array([given.get(label, 1) for label in labels], np.float64)
