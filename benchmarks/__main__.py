@@ -11,6 +11,7 @@ import joblib
 from benchmarks.bench import Bench
 from benchmarks.report import Target, summary
 from benchmarks.suites import SUITES, forest
+from dtree.engine import simd
 
 DISTRIBUTIONS = ["numpy", "scikit-learn", "scikit-learn-intelex", "snapml", "ydf"]
 
@@ -45,8 +46,8 @@ def describe(bench: Bench) -> str:
     installed = {found.name: found.version for found in metadata.distributions()}
     versions = ", ".join(f"{name} {installed.get(name, 'absent')}" for name in DISTRIBUTIONS)
     text = (
-        f"{platform.system()} on {platform.machine()}, {joblib.cpu_count()} cores. "
-        f"Python {platform.python_version()}, {versions}.\n\n"
+        f"{platform.system()} on {platform.machine()}, {joblib.cpu_count()} cores, "
+        f"instruction set {simd.active()}. Python {platform.python_version()}, {versions}.\n\n"
         "One thread for everyone unless stated. Tables are shuffled, and a fifth of the rows is kept for "
         "testing. The loss is the Brier score, or the mean squared error."
     )

@@ -11,6 +11,7 @@ from benchmarks.report import NAMES, geometric_mean, speedups
 
 COLOURS = {"dtree": "#1668b8", "sklearnex": "#e39b3b", "snapml": "#a9b0b8"}
 INK = "#30363d"
+BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0}
 
 
 def draw(grid: Grid, path: Path) -> None:
@@ -31,7 +32,7 @@ def draw(grid: Grid, path: Path) -> None:
         label = NAMES.get(library, library)
         bars = axes.barh([at + shift for at in places], lengths, height, color=COLOURS[library], label=label)
         weight = "bold" if library == "dtree" else "normal"
-        axes.bar_label(bars, fmt="{:.1f}x", padding=3, fontsize=7.5, color=INK, weight=weight)
+        axes.bar_label(bars, fmt="{:.1f}x", padding=3, fontsize=7.5, color=INK, weight=weight, bbox=BACKING)
     axes.axvline(1, color=INK, linewidth=0.8, linestyle=":", label="scikit-learn", zorder=0)
     axes.set_yticks(places, ["Geometric mean", *names], parse_math=False)
     axes.get_yticklabels()[0].set_fontweight("bold")

@@ -73,6 +73,8 @@ def measure(work: Work, parts: Parts, seed: int, repeat_for: float) -> Measureme
 
 def _measure_here(work: Work, parts: Parts, seed: int, repeat_for: float) -> Measurement:
     if work.simd:
+        if "dtree.engine.simd" in sys.modules:
+            raise RuntimeError("Too late to force an instruction set: import dtree inside `prepare`.")
         os.environ["DTREE_SIMD"] = work.simd
     os.environ["POLARS_MAX_THREADS"] = str(work.threads)
     pyarrow.set_cpu_count(work.threads)

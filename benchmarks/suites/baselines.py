@@ -1,6 +1,6 @@
 """Pure Python and NumPy
 
-The versions in `benchmarks/baselines`, on 28 generated continuous columns. Forests have 5 trees for everyone.
+The versions in `benchmarks/baselines`, on 28 generated continuous columns. Everyone's forest has 10 trees.
 """
 
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class FitBaseline(Work):
 
 def run(bench: Bench) -> Output:
     tables = [data.continuous(task, bench.rows(10_000)) for task in data.TASKS]
-    for model, family, params in (Tree, "DecisionTree", {}), (Forest, "RandomForest", bench.trees(5)):
+    for model, family, params in (Tree, "DecisionTree", {}), (Forest, "RandomForest", bench.trees(10)):
         works = {
             "dtree": Fit("dtree", family, params),
             "pure Python": FitBaseline("benchmarks", model, params, vectorised=False),

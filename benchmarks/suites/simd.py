@@ -7,11 +7,10 @@ from benchmarks.bench import Bench
 from benchmarks.fit import Fit
 from benchmarks.report import mean_target, seconds_table, speedups
 from benchmarks.suites import Output
+from dtree.engine.simd import AVAILABLE
 
 
 def run(bench: Bench) -> Output:
-    from dtree.engine.simd import AVAILABLE
-
     works = {name: Fit("dtree", params=bench.trees(), simd=name) for name in AVAILABLE}
     grid = bench.compare({**works, "sklearn": Fit("sklearn", params=bench.trees())}, bench.tables)
     speeds = {name: speedups(grid, "sklearn", ours=name) for name in AVAILABLE}
