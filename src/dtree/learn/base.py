@@ -118,7 +118,7 @@ def _describe(model: Model) -> dict[str, Any]:
     """The fitted attributes that follow from the Model."""
     schema = model.schema
     is_category = [column.kind is Kind.CATEGORY for column in schema.columns]
-    attributes = {
+    attributes: dict[str, Any] = {
         "n_features_in_": len(schema.columns),
         "n_outputs_": model.n_outputs,
         "is_categorical_": np.array(is_category) if any(is_category) else None,

@@ -64,9 +64,8 @@ class BaseForest(ModelEstimator):
         trees, batches = (list(earlier.trees), self._batches) if earlier else ([], [])
         # A generator is asked only once, so that a warm start continues the same series of trees.
         seed = self._seed if earlier and not is_integer(self.random_state) else seed_of(self.random_state)
-        seeds = (
-            np.random.SeedSequence(seed).generate_state(self.n_estimators, np.uint64)[len(trees) :].tolist()
-        )
+        # 32 bits each, which any use of a member's random_state accepts.
+        seeds = np.random.SeedSequence(seed).generate_state(self.n_estimators)[len(trees) :].tolist()
 
         weights = row_weights(data, None if self._balances_each_sample else self.class_weight)
         bags = Bags.of(data, weights, self.bootstrap, self.max_samples)
@@ -98,8 +97,13 @@ class BaseForest(ModelEstimator):
         return self._model.decision_path(X, self.n_jobs)
 
     @property
+    def estimator(self) -> BaseTree:
+        """An unfitted tree of the kind that this forest grows."""
+        return self._tree_class()
+
+    @property
     def estimator_(self) -> BaseTree:
-        """An unfitted tree of the kind in `estimators_`."""
+        """`estimator`, once the forest is fitted."""
         return self._view("template", self._tree_class)
 
     @property
@@ -147,7 +151,7 @@ class BaseForest(ModelEstimator):
                 "Set oob_score=False, and score the forest on held-out rows."
             )
         if self.n_estimators == n_trees:
-            warnings.warn("Warm-start fitting without increasing n_estimators adds no tree.", stacklevel=3)
+            warnings.warn("warm_start adds no tree unless n_estimators is raised.", stacklevel=3)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, earlier: Model | None) -> TrainingData:
         data = read_training_data(
