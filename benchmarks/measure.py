@@ -26,6 +26,8 @@ from benchmarks.data import Parts
 
 WARM_UP_ROWS = 200
 MOST_REPEATS = 20
+# The least that can be measured. A tiny fit may add no page, and zero has no ratio.
+PAGE_MEGABYTES = 0.004
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,9 @@ def _measure_here(work: Work, parts: Parts, seed: int, repeat_for: float) -> Mea
 
     before = _reset_peak_megabytes()
     outcome, times = _timed(call)
-    megabytes = _peak_megabytes() - before
-    loss = work.loss(outcome, parts)
+    megabytes = max(_peak_megabytes() - before, PAGE_MEGABYTES)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # test rows have unseen levels
+        loss = work.loss(outcome, parts)
     del outcome
 
     repeats = [times]
