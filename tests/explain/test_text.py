@@ -81,11 +81,18 @@ def test_conditions_are_in_the_users_terms(values, y, expected):
 def test_levels_lead_to_the_class_that_the_tree_predicts(missing_label):
     X = pd.DataFrame({"town": ["Bath", "Oslo\n|--- x", None] * 20})
     lines = export_text(DecisionTreeClassifier().fit(X, [0, 1, missing_label] * 20)).splitlines()
-    listed = "{'Bath'}" if missing_label else r"{'Oslo\n|--- x'}"
+    towns = ["{'Bath'}", r"{'Oslo\n|--- x'}"]
     assert dict(zip(lines[::2], lines[1::2], strict=True)) == {
-        f"|--- town in {listed}": f"|   |--- class: {1 - missing_label}",
-        f"|--- town not in {listed} or missing": f"|   |--- class: {missing_label}",
+        f"|--- town in {towns[1 - missing_label]}": f"|   |--- class: {1 - missing_label}",
+        f"|--- town in {towns[missing_label]} or missing": f"|   |--- class: {missing_label}",
     }
+
+
+def test_a_long_list_of_other_levels_is_left_out():
+    values = [*"abcdefgh"] * 20
+    printed = conditions(values, [value == "c" for value in values])
+    assert sorted(printed) == ["x in {'c'}", "x not in {'c'} or missing"]
+    assert sorted(conditions(["a", "b", None] * 20, [0, 0, 1] * 20)) == ["x is missing", "x is not missing"]
 
 
 def test_thresholds_that_differ_past_12_digits_print_in_full():

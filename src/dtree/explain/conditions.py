@@ -13,6 +13,8 @@ from dtree.table import Column, Kind
 # A printed rule agrees with the model on every value of up to this many significant digits.
 _DIGITS = 12
 _ROUND_DOWN = Context(prec=_DIGITS, rounding=ROUND_FLOOR)
+# Up to this many levels read better by name than as "not in" the rest.
+_FEW_LEVELS = 4
 
 
 def shortened(threshold: float) -> float:
@@ -38,18 +40,27 @@ class Conditions:
         if threshold == math.inf:
             return "is not missing", "is missing"
         if math.isnan(threshold):
-            listed = self._listed_levels(node)
-            among, not_among = f"in {listed}", f"not in {listed}"
-            left, right = (not_among, among) if missing_left else (among, not_among)
-        else:
-            bound = self._bound(int(self._nodes.column[node]), threshold)
-            left, right = f"<= {bound}", f">  {bound}"
+            listed, others = self._sets_of_levels(node)
+            return (others, listed) if missing_left else (listed, others)
+        bound = self._bound(int(self._nodes.column[node]), threshold)
+        left, right = f"<= {bound}", f">  {bound}"
         return (f"{left} or missing", right) if missing_left else (left, f"{right} or missing")
 
-    def _listed_levels(self, node: int) -> str:
-        column = self._columns[self._nodes.column[node]]
-        codes = self._levels[self._nodes.level_start[node] : self._nodes.level_stop[node]]
-        return "{" + ", ".join(repr(column.levels[code]) for code in codes) + "}"
+    def _sets_of_levels(self, node: int) -> tuple[str, str]:
+        """The side without missing values, and the side with them and with every unseen level."""
+        levels = self._columns[self._nodes.column[node]].levels
+        listed = self._levels[self._nodes.level_start[node] : self._nodes.level_stop[node]].tolist()
+
+        def braced(codes: list[int]) -> str:
+            return "{" + ", ".join(repr(levels[code]) for code in codes) + "}"
+
+        n_others = len(levels) - len(listed)
+        if n_others == 0:
+            return "is not missing", "is missing"
+        if n_others > max(len(listed), _FEW_LEVELS):
+            return f"in {braced(listed)}", f"not in {braced(listed)} or missing"
+        others = sorted(set(range(len(levels))).difference(listed))
+        return f"in {braced(listed)}", f"in {braced(others)} or missing"
 
     def _bound(self, index: int, threshold: float) -> str:
         column = self._columns[index]
