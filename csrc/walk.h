@@ -5,21 +5,32 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "The layouts of nodes need a little-endian CPU."
+#endif
+
 enum {
     /* Walks made side by side: enough to hide the wait for memory, few enough for the first-level cache. */
     MAX_WALKS = 1024,
-    /* Walks that share the registers. The lists are padded to a multiple of it. */
-    WALK_GROUP = 4,
+    /* Room past the last walk, which whole vectors and groups of walks may touch. */
+    WALK_PADDING = 48,
     /* Node 0 of each layout: a leaf that predicts nothing. */
     NOWHERE = 0,
+    CACHE_LINE = 64,
 };
 
-/* Walks in progress. Each has a cell, `tree * rows + row` within the chunk, where it leaves its latest node. */
+/* The walks made side by side, each in its cell: `tree * rows + row`. */
 typedef struct {
-    uint32_t n_open;
-    uint32_t node[MAX_WALKS + WALK_GROUP], cell[MAX_WALKS + WALK_GROUP]; /* of each open walk */
-    uint32_t row[MAX_WALKS + 1], reached[MAX_WALKS + 1];                 /* by cell; the last is for padding */
+    uint32_t size;
+    uint32_t node[MAX_WALKS + WALK_PADDING];
+    uint32_t row[MAX_WALKS + WALK_PADDING];
 } Walks;
+
+/* Reads memory in order. That fills the cache several times faster than walks that come upon it line by line. */
+static inline void stream_in(const void *start, const void *stop) {
+    size_t n_bytes = (size_t)((const char *)stop - (const char *)start);
+    for (size_t offset = 0; offset < n_bytes; offset += CACHE_LINE) (void)((const volatile char *)start)[offset];
+}
 
 /* One column of the user's table. */
 typedef struct {
@@ -28,17 +39,20 @@ typedef struct {
     int is_double;
 } Source;
 
-/* Levels in a shared pool of words: `size` words of bits, or where those would be mostly zero, a list. */
+/* Levels in a shared pool of words. A word holds the number of a group of 16 levels, and below it a bit for each.
+ * The words form a hash table without collisions; where that would be too large, the levels are just listed. */
+enum { LEVELS_IN_MASK = 16 };
+
 typedef struct {
     uint32_t start;
-    int32_t size; /* negative for an ascending list */
+    int32_t size; /* a power of two for a table, negative for an ascending list */
 } LevelSet;
 
-static inline int level_set_has(LevelSet set, const uint32_t *pool, uint32_t level) {
+static inline uint32_t level_set_has(LevelSet set, const uint32_t *pool, uint32_t level) {
     const uint32_t *words = pool + set.start;
     if (set.size > 0) {
-        uint32_t is_inside = level / 32 < (uint32_t)set.size;
-        return words[level / 32 * is_inside] >> level % 32 & is_inside;
+        uint32_t group = level / LEVELS_IN_MASK, word = words[group & (set.size - 1)];
+        return (word >> LEVELS_IN_MASK == group) & word >> level % LEVELS_IN_MASK;
     }
     for (int32_t size = -set.size; size > 1; size -= size / 2) words += (words[size / 2] <= level) * (size / 2);
     return *words == level;
@@ -52,7 +66,7 @@ typedef struct {
     union {
         double threshold;
         LevelSet levels;
-        uint32_t entry; /* of a leaf's prediction */
+        uint32_t entry; /* of a leaf's prediction, inside a NaN so that no value goes left */
     };
     uint32_t question; /* the column, shifted past the flags */
     uint32_t right;    /* how far ahead the right child is; 0 at a leaf */
@@ -71,10 +85,11 @@ enum {
     /* Two slots hold zeros, and so keep a walk where it is. */
     LEAF_SLOT = 0,
     DETOUR_SLOT = 1,
+    N_STOP_SLOTS = 2,
     MAX_RANK = 0x7fff,
     MISSING_RANK = 0x8000, /* above every rank, or zero once masked by MAX_RANK */
-    LEVELS_IN_MASK = 16,
     NO_LEVEL = 0xffff,
+    MAX_JUMP = 0xfffe,
     MAX_TOP_SPLITS = 63,
 };
 
@@ -99,24 +114,37 @@ static inline int32_t bucket_of(const Slot *slot, double value) {
     return (int32_t)(place < slot->last_bucket ? place : slot->last_bucket);
 }
 
-/* Siblings are neighbours: "no" leads `jump` nodes ahead, "yes" one further. Leaves and detours have no jump,
- * and use `mask` and `bar` for the number of their entry or detour. */
 typedef struct {
-    uint16_t mask, bar, slot, jump;
-} PackedNode;
+    uint16_t mask, slot, bar;
+} Question;
 
-static inline uint32_t number_in(const PackedNode *node) { return node->mask | (uint32_t)node->bar << 16; }
+/* From the low end, 16 bits each: mask, slot, the complement of the bar, and a jump. Siblings are neighbours:
+ * "no" leads `jump` nodes ahead and "yes" one further, because an answer above the bar carries into the jump. */
+typedef uint64_t PackedNode;
+
+static inline PackedNode packed_split(Question question, uint64_t jump) {
+    return question.mask | (uint64_t)question.slot << 16 | (uint64_t)(uint16_t)~question.bar << 32 | jump << 48;
+}
+
+/* A leaf or detour. Its slot holds zeros, which frees the mask and bar for the number of its entry or detour. */
+static inline PackedNode packed_stop(uint64_t slot, uint64_t number) {
+    return (number & 0xffff) | slot * SLOT_STEP << 16 | number >> 16 << 32;
+}
+
+static inline uint32_t slot_of(PackedNode node) { return (uint32_t)node >> 16; }
+static inline uint32_t jump_of(PackedNode node) { return (uint32_t)(node >> 48); }
+static inline uint32_t number_of(PackedNode node) { return (uint16_t)node | (uint32_t)(node >> 32) << 16; }
 
 /* A split that eight bytes cannot hold: its children are too far away, or its levels too many. */
 typedef struct {
-    LevelSet levels; /* of size 0 if `mask` and `bar` ask the question */
+    LevelSet levels; /* of size 0 if the question says it all */
     uint32_t children;
-    uint16_t mask, bar, slot;
+    Question question;
 } Detour;
 
 /* A split near the root. `no` and `yes` name an exit, or from MAX_TOP_SPLITS + 1 on, a split of the same top. */
 typedef struct {
-    uint16_t mask, bar, slot;
+    Question question;
     uint8_t no, yes;
 } TopSplit;
 
@@ -131,18 +159,17 @@ typedef struct {
     const PackedNode *nodes;
     const Detour *detours;
     const uint32_t *level_pool;
-    const Slot *slots;
-    size_t n_slots;
 } Packed;
 
 typedef struct {
-    /* Takes the open walks to their leaves. `Walks.row` counts from `first_row`. */
+    /* Takes walks to their leaves. `Walks.row` counts from `first_row`. */
     void (*descend_plain)(const PlainNode *, const uint32_t *level_pool, const Source *, size_t first_row, Walks *);
-    /* Fills one slot for a run of rows. `cells` is its place in the first tile. */
-    void (*encode)(const Slot *, const Source *, size_t first_row, size_t n_rows, uint16_t *cells, size_t tile_size);
-    /* Sends rows through a top, and opens a walk for each that does not leave it at a leaf. */
-    void (*pass_top)(const Packed *, const Top *, const uint16_t *tiles, uint32_t n_rows, uint32_t first_cell, Walks *);
-    /* Takes the open walks to their leaves. `Walks.row` is a row's offset in `tiles`. */
+    /* Fills a run of slots for a run of rows. `tiles` is the place of the first of each. */
+    void (*encode)(const Slot *, size_t n_slots, const Source *, size_t first_row, size_t n_rows, uint16_t *tiles,
+                   size_t tile_size);
+    /* Writes the node at which each row leaves a top. */
+    void (*pass_top)(const Top *, const uint16_t *tiles, size_t tile_size, size_t n_rows, uint32_t *nodes);
+    /* Takes walks to their leaves. `Walks.row` is a row's offset in `tiles`. */
     void (*descend_packed)(const Packed *, const uint16_t *tiles, int meets_detours, Walks *);
 } WalkKernels;
 

@@ -3,6 +3,7 @@
 #include "estimate.h"
 #include "pairs.h"
 #include "buckets.h"
+#include "encode.h"
 #include "walk.h"
 
 const Kernels KERNELS = {

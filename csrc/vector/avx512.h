@@ -49,6 +49,7 @@ INLINE VInt int_load_high_halves(const uint64_t *from) { return load_halves(from
 INLINE VInt int_gather(const uint8_t *base, const uint32_t *places, size_t scale) {
     VInt at = _mm512_loadu_si512(places);
     if (scale == 1) return _mm512_i32gather_epi32(at, base, 1);
+    if (scale >= 8) return _mm512_i32gather_epi32(int_mul(at, int_splat((int32_t)scale / 8)), base, 8);
     return scale == 2 ? _mm512_i32gather_epi32(at, base, 2) : _mm512_i32gather_epi32(at, base, 4);
 }
 

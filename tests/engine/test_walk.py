@@ -38,7 +38,7 @@ def assert_naive_results(layouts, trees, X, columns=None):
         simd.use(in_use)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=150)
 @given(
     seed=st.integers(0, 2**32),
     sizes=st.lists(st.sampled_from([0, 1, 5, 70, 400]), min_size=1, max_size=5),
@@ -134,6 +134,13 @@ def test_what_cannot_be_packed_still_walks(n_levels):
     X = random_rows(rng, 60, n_levels, [0.0])
     X[:30, 0] = np.resize(trees[0].splits.levels, 30)
     assert_naive_results([plain], trees, X)
+
+
+def test_levels_that_collide_in_any_small_table_are_listed():
+    tree = random_tree(np.random.default_rng(7), np.array([True, False, False]), [60_000], [0.0])
+    levels = np.array([3, 3 + 2**14, 3 + 2**15], np.int32)
+    trees = [tree._replace(splits=tree.splits._replace(levels=levels, level_counts=np.array([3], np.int32)))]
+    assert_naive_results(both_layouts(trees, 1), trees, np.arange(60_000.0)[:, np.newaxis])
 
 
 def test_a_value_that_is_no_level_goes_where_missing_goes():

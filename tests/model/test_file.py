@@ -122,7 +122,7 @@ def assert_refused_or_usable(content):
     assert "model file" in message
 
 
-@settings(max_examples=600, deadline=None, derandomize=True)
+@settings(max_examples=600)
 @given(
     st.lists(
         st.tuples(st.integers(0, len(opened(SMALL)[1]) - 1), st.integers(0, 255)), min_size=1, max_size=3

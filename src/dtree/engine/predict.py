@@ -21,9 +21,9 @@ _WALKS_PER_THREAD = 50_000
 # Ctrl-C is noticed between blocks, so even the deepest trees get no more steps than this in one.
 _STEPS_PER_BLOCK = 200_000_000
 # Packing a node costs about what the packed layout saves on this many walks.
-_WALKS_TO_PACK_A_NODE = 0.7
+_WALKS_TO_PACK_A_NODE = 0.5
 # Encoding a slot costs about what the packed layout saves on this many steps.
-_STEPS_TO_FILL_A_SLOT = 1.0
+_STEPS_TO_FILL_A_SLOT = 0.7
 # Out of bag, one pass over the rows serves this many trees, at a bit each per row.
 _TREES_PER_PASS = 128
 
@@ -103,11 +103,11 @@ class Predictor:
 
 
 def _pack_if_faster(plain: PlainLayout, trees: Sequence[Tree]) -> Layout:
-    slots = Slots(plain)
-    if not slots.are_enough:
+    most_slots = plain.mean_steps / _STEPS_TO_FILL_A_SLOT
+    if plain.n_columns_asked > most_slots:
         return plain
-    packed = PackedLayout(plain, slots, trees)
-    return packed if packed.mean_steps > _STEPS_TO_FILL_A_SLOT * slots.size else plain
+    slots = Slots(plain)
+    return PackedLayout(plain, slots, trees) if slots.are_enough and slots.size <= most_slots else plain
 
 
 def _in_blocks(work: Callable[[int, int], None], layout: Layout, n_rows: int, n_jobs: int | None) -> None:

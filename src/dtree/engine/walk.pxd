@@ -39,12 +39,14 @@ cdef class Layout:
 
     cdef int serve(self, columns, Span rows, const Request* request) except -1
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil
-    cdef void deliver(self, const Block* block, Chunk chunk, const Request* request, uint32_t* reached) noexcept nogil
-    cdef void open_at_roots(self, Chunk chunk, Walks* walks) noexcept nogil
+    cdef void deliver(
+        self, const Block* block, Chunk chunk, const Request* request, uint32_t* reached
+    ) noexcept nogil
 
     cdef void prepare(self, const Block* block) noexcept nogil
+    cdef void fetch(self, Span trees, Py_ssize_t n_rows) noexcept nogil
     cdef uint32_t place_of(self, uint32_t row) noexcept nogil
-    cdef void open(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil
+    cdef void start(self, const Block* block, Chunk chunk, uint32_t* nodes) noexcept nogil
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil
     cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil

@@ -8,7 +8,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport strcmp
 
-from dtree.engine.walk_kernels cimport MAX_WALKS, NOWHERE, TILE_ROWS, Source, Walks
+from dtree.engine.walk_kernels cimport MAX_WALKS, TILE_ROWS, Source, Walks
 
 # Below this many walks, a call is over before another thread could take the GIL, and getting it back from
 # a busy one takes milliseconds.
@@ -23,9 +23,9 @@ cdef class Layout:
     """
 
     def mean(self, columns, totals, Py_ssize_t start, Py_ssize_t stop):
-        """Turns some rows of `totals` from zeros into the mean prediction, summed in the order of the trees."""
+        """Turns some rows of `totals` from zeros into the mean prediction, summed in the trees' order."""
         cdef Py_ssize_t index, width = self.leaf_values.width
-        cdef Request request = Request(Span(0, self.n_trees), NULL, NULL, NULL, 0)
+        cdef Request request = _request(0, self.n_trees)
         request.totals = _output(totals, stop * width)
         self.serve(columns, Span(start, stop - start), &request)
         if self.n_trees > 1:
@@ -33,12 +33,14 @@ cdef class Layout:
                 request.totals[index] /= self.n_trees
 
     def add_held_out(
-        self, columns, totals, Py_ssize_t first_tree, const uint8_t[:, ::1] bits, Py_ssize_t start, Py_ssize_t stop
+        self, columns, totals, Py_ssize_t first_tree, const uint8_t[:, ::1] bits,
+        Py_ssize_t start, Py_ssize_t stop,
     ):
         """Adds the predictions of a run of trees, each only where its row of little-endian `bits` is set."""
         if not 0 <= first_tree <= self.n_trees - bits.shape[0] or stop > 8 * bits.shape[1]:
             raise ValueError("The bits do not match the trees and rows.")
-        cdef Request request = Request(Span(first_tree, bits.shape[0]), NULL, NULL, &bits[0, 0], bits.shape[1])
+        cdef Request request = _request(first_tree, bits.shape[0])
+        request.held_out, request.held_out_stride = &bits[0, 0], bits.shape[1]
         request.totals = _output(totals, stop * self.leaf_values.width)
         self.serve(columns, Span(start, stop - start), &request)
 
@@ -46,7 +48,8 @@ cdef class Layout:
         """Writes the number of the leaf that each of some rows reaches in each tree."""
         if leaves.shape[0] < stop or leaves.shape[1] != self.n_trees:
             raise ValueError("The output does not match the trees and rows.")
-        cdef Request request = Request(Span(0, self.n_trees), NULL, &leaves[0, 0], NULL, 0)
+        cdef Request request = _request(0, self.n_trees)
+        request.leaves = &leaves[0, 0]
         self.serve(columns, Span(start, stop - start), &request)
 
     cdef int serve(self, columns, Span rows, const Request* request) except -1:
@@ -64,7 +67,7 @@ cdef class Layout:
         return 0
 
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil:
-        """One tree at a time, so that it stays in cache; or for few rows, as many trees as there is room for."""
+        """One tree at a time, so that it stays in cache; or for few rows, as many as there is room for."""
         if block.rows.size == 0 or request.trees.size == 0:
             return
         cdef Walks walks
@@ -81,14 +84,16 @@ cdef class Layout:
         tree = request.trees.first
         while tree < tree_stop:
             chunk.trees = Span(tree, min(chunk_trees, tree_stop - tree))
+            self.fetch(chunk.trees, block.rows.size)
             row = 0
             while row < block.rows.size:
                 chunk.rows = Span(row, min(chunk_rows, block.rows.size - row))
-                self.open(block, chunk, &walks)
+                walks.size = chunk.trees.size * chunk.rows.size
+                self.start(block, chunk, walks.node)
                 if request.held_out:
-                    _drop_in_bag(block, chunk, request, &walks)
+                    _drop_in_bag(block, chunk, request, walks.node)
                 self.descend(block, chunk, &walks)
-                self.deliver(block, chunk, request, walks.reached)
+                self.deliver(block, chunk, request, walks.node)
                 row += chunk_rows
             tree += chunk_trees
 
@@ -108,32 +113,27 @@ cdef class Layout:
                     )
             reached += n_rows
 
-    cdef void open_at_roots(self, Chunk chunk, Walks* walks) noexcept nogil:
-        cdef uint32_t cell = 0, root
-        cdef Py_ssize_t tree, _
-        for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
-            root = self.roots[tree]
-            for _ in range(chunk.rows.size):
-                walks.node[cell] = walks.reached[cell] = root
-                walks.cell[cell] = cell
-                cell += 1
-        walks.n_open = cell
-
     # What a layout may override.
 
     cdef void prepare(self, const Block* block) noexcept nogil:
         """Fills the block's tiles."""
 
+    cdef void fetch(self, Span trees, Py_ssize_t n_rows) noexcept nogil:
+        """Brings trees into the cache, if so many rows would visit most of them anyway."""
+
     cdef uint32_t place_of(self, uint32_t row) noexcept nogil:
         """What `descend` needs in `Walks.row` to find a row of the chunk."""
         return row
 
-    cdef void open(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
-        """Puts a node in every cell, and opens a walk from it unless it is known to be a leaf."""
-        self.open_at_roots(chunk, walks)
+    cdef void start(self, const Block* block, Chunk chunk, uint32_t* nodes) noexcept nogil:
+        """Writes the node from which each walk descends."""
+        cdef Py_ssize_t tree, row
+        for tree in range(chunk.trees.size):
+            for row in range(chunk.rows.size):
+                nodes[tree * chunk.rows.size + row] = self.roots[chunk.trees.first + tree]
 
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
-        """Takes the open walks to their leaves."""
+        """Takes the walks to their leaves."""
 
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
         """Replaces leaves by their entries in `leaf_values`."""
@@ -143,20 +143,22 @@ cdef class Layout:
         return node
 
 
-cdef void _drop_in_bag(const Block* block, Chunk chunk, const Request* request, Walks* walks) noexcept nogil:
-    cdef size_t first_row = block.rows.first + chunk.rows.first, row, walk, cell = 0, kept = 0
+cdef inline Request _request(Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept:
+    cdef Span trees = Span(first_tree, n_trees)
+    return Request(trees, NULL, NULL, NULL, 0)
+
+
+cdef void _drop_in_bag(
+    const Block* block, Chunk chunk, const Request* request, uint32_t* nodes
+) noexcept nogil:
+    cdef size_t first_row = block.rows.first + chunk.rows.first, row, cell = 0
     cdef Py_ssize_t tree
     cdef const uint8_t* bits
     for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
         bits = request.held_out + (tree - request.trees.first) * request.held_out_stride
         for row in range(first_row, first_row + chunk.rows.size):
-            walks.reached[cell] *= bits[row // 8] >> row % 8 & 1  # NOWHERE is 0
+            nodes[cell] *= bits[row // 8] >> row % 8 & 1  # NOWHERE is 0
             cell += 1
-    for walk in range(walks.n_open):
-        cell = walks.cell[walk]
-        walks.node[kept], walks.cell[kept] = walks.node[walk], cell
-        kept += walks.reached[cell] != NOWHERE
-    walks.n_open = kept
 
 
 @cython.final

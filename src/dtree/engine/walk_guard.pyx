@@ -41,7 +41,7 @@ cdef int _check_questions(splits, const int32_t[::1] n_levels) except -1:
     while split < n_splits:
         if isnan(threshold[split]) & (column[node] >= 0):
             _require(n_sets < counts.shape[0], "a split on levels has no levels")
-            _require(_is_run(levels, start, counts[n_sets], n_levels[column[node]]), "it lists impossible levels")
+            _require(_is_run(levels, start, counts[n_sets], n_levels[column[node]]), "impossible levels")
             start += counts[n_sets]
             n_sets += 1
         split += column[node] >= 0
@@ -58,17 +58,19 @@ cdef int _check_summaries(summaries, Py_ssize_t n_nodes, Py_ssize_t width) excep
     if summaries.class_counts is None and summaries.classes is None:
         return _require(divmod(values.shape[0], size) == (width, 0), "not every leaf has one prediction")
 
-    _require(summaries.class_counts is not None and summaries.classes is not None, "its classes are incomplete")
+    _require(summaries.class_counts is not None and summaries.classes is not None, "incomplete classes")
     counts, classes = summaries.class_counts, summaries.classes
     _require(counts.shape[0] == size, "not every leaf has one prediction")
     for summary in range(size):
         _require(counts[summary] > 0, "a leaf has no class")
-        _require(_is_run(classes, start, counts[summary], width), "it lists impossible classes")
+        _require(_is_run(classes, start, counts[summary], width), "impossible classes")
         start += counts[summary]
     return _require(start == classes.shape[0] == values.shape[0], "it has classes of no leaf")
 
 
-cdef inline bint _is_run(const int32_t[::1] items, Py_ssize_t start, Py_ssize_t size, Py_ssize_t limit) noexcept:
+cdef inline bint _is_run(
+    const int32_t[::1] items, Py_ssize_t start, Py_ssize_t size, Py_ssize_t limit
+) noexcept:
     """Whether `size` items follow `start`, and rise strictly from at least 0 to below `limit`."""
     cdef Py_ssize_t index, previous = -1
     if size < 0 or size > items.shape[0] - start:

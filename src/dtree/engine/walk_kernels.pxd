@@ -1,22 +1,20 @@
 """The prediction kernels as Cython sees them. csrc/walk.h documents them."""
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "walk.h" nogil:
     enum:
         MAX_WALKS, NOWHERE
         MISSING_LEFT, ON_LEVELS, FLAG_BITS
-        TILE_ROWS, SLOT_STEP, MAX_SLOTS, LEAF_SLOT, DETOUR_SLOT
-        MAX_RANK, MISSING_RANK, LEVELS_IN_MASK, NO_LEVEL, MAX_TOP_SPLITS
+        TILE_ROWS, SLOT_STEP, MAX_SLOTS, LEAF_SLOT, DETOUR_SLOT, N_STOP_SLOTS
+        MAX_RANK, MISSING_RANK, LEVELS_IN_MASK, NO_LEVEL, MAX_JUMP, MAX_TOP_SPLITS
         RANKS, LEVEL_BITS, LEVEL_CODES
 
     ctypedef struct Walks:
-        uint32_t n_open
+        uint32_t size
         uint32_t* node
-        uint32_t* cell
         uint32_t* row
-        uint32_t* reached
 
     ctypedef struct Source:
         const char* data
@@ -38,16 +36,18 @@ cdef extern from "walk.h" nogil:
         const uint16_t* rank_of_bucket
         double lowest, scale, last_bucket
 
-    ctypedef struct PackedNode:
-        uint16_t mask, bar, slot, jump
+    ctypedef struct Question:
+        uint16_t mask, slot, bar
+
+    ctypedef uint64_t PackedNode
 
     ctypedef struct Detour:
         LevelSet levels
         uint32_t children
-        uint16_t mask, bar, slot
+        Question question
 
     ctypedef struct TopSplit:
-        uint16_t mask, bar, slot
+        Question question
         uint8_t no, yes
 
     ctypedef struct Top:
@@ -59,14 +59,17 @@ cdef extern from "walk.h" nogil:
         const PackedNode* nodes
         const Detour* detours
         const uint32_t* level_pool
-        const Slot* slots
-        size_t n_slots
 
     ctypedef struct WalkKernels:
         void descend_plain(const PlainNode*, const uint32_t*, const Source*, size_t, Walks*) noexcept nogil
-        void encode(const Slot*, const Source*, size_t, size_t, uint16_t*, size_t) noexcept nogil
-        void pass_top(const Packed*, const Top*, const uint16_t*, uint32_t, uint32_t, Walks*) noexcept nogil
+        void encode(const Slot*, size_t, const Source*, size_t, size_t, uint16_t*, size_t) noexcept nogil
+        void pass_top(const Top*, const uint16_t*, size_t, size_t, uint32_t*) noexcept nogil
         void descend_packed(const Packed*, const uint16_t*, bint, Walks*) noexcept nogil
 
+    void stream_in(const void* start, const void* stop)
     int32_t bucket_of(const Slot* slot, double value)
-    uint32_t number_in(const PackedNode* node)
+    PackedNode packed_split(Question question, uint32_t jump)
+    PackedNode packed_stop(uint32_t slot, uint32_t number)
+    uint32_t slot_of(PackedNode node)
+    uint32_t jump_of(PackedNode node)
+    uint32_t number_of(PackedNode node)

@@ -5,6 +5,8 @@ import numpy as np
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
+from dtree.engine.walk_kernels cimport stream_in
+
 # Up to this many classes, adding every share is no slower than finding the non-zero ones.
 cdef Py_ssize_t FEW_CLASSES = 4
 # Beyond that, zeros are stored only while they leave the table within this multiple of the shares.
@@ -26,6 +28,7 @@ cdef class LeafValues:
         self.width = width
         self.n_pure = 0 if summaries[0].classes is None else width
         self.n_entries = 1 + self.n_pure
+        self.first_entries = np.full(len(trees) + 1, self.n_entries, np.intp)
         self.is_dense = (
             self.n_pure <= FEW_CLASSES or (self.n_entries + n_leaves) * width <= MAX_DILUTION * n_values
         )
@@ -40,16 +43,25 @@ cdef class LeafValues:
 
     cdef int append(self, summaries, uint32_t* entries) except -1:
         """Takes in one tree's summaries, and writes the entry of each."""
+        if self.n_pure:
+            self.append_shares(summaries, entries)
+        else:
+            self.append_numbers(summaries.values, entries)
+        self.n_trees += 1
+        self.first_entries[self.n_trees] = self.n_entries
+        return 0
+
+    cdef int append_numbers(self, const double[::1] values, uint32_t* entries) except -1:
+        cdef Py_ssize_t summary, start = self.n_entries * self.width
+        self.values[start:start + values.shape[0]] = values
+        for summary in range(values.shape[0] // self.width):
+            entries[summary] = self.n_entries
+            self.n_entries += 1
+        return 0
+
+    cdef int append_shares(self, summaries, uint32_t* entries) except -1:
         cdef const double[::1] values = summaries.values
         cdef Py_ssize_t summary, index, count, start = 0, place
-        if not self.n_pure:
-            start = self.n_entries * self.width
-            self.values[start:start + values.shape[0]] = values
-            for summary in range(values.shape[0] // self.width):
-                entries[summary] = self.n_entries
-                self.n_entries += 1
-            return 0
-
         cdef const int32_t[::1] counts = summaries.class_counts, classes = summaries.classes
         for summary in range(counts.shape[0]):
             count = counts[summary]
@@ -69,6 +81,11 @@ cdef class LeafValues:
                 self.n_entries += 1
             start += count
         return 0
+
+    cdef void fetch(self, Py_ssize_t first_tree, Py_ssize_t stop_tree) noexcept nogil:
+        cdef const double* values = &self.values[0]
+        if self.width == 1:
+            stream_in(values + self.first_entries[first_tree], values + self.first_entries[stop_tree])
 
     cdef void add(self, const uint32_t* entries, Py_ssize_t n_rows, double* totals) noexcept nogil:
         """Adds one entry to each row of `totals`."""

@@ -8,7 +8,7 @@ from dtree.engine.nodes import link
 
 
 def paths_to(const Py_ssize_t[:, ::1] leaves, trees):
-    """Given rows by trees of leaves, returns the nodes passed, where each row's begin, and each tree's offset."""
+    """For rows by trees of leaves: the nodes passed, where each row's begin, and each tree's offset."""
     offsets = np.cumsum([0, *(tree.n_nodes for tree in trees)])
     cdef const Py_ssize_t[::1] roots = offsets
     parent_of, depth_of = np.zeros((2, roots[len(trees)]), np.int32)

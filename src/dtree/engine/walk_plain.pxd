@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from dtree.engine.walk cimport Layout
 from dtree.engine.walk_kernels cimport LevelSet, PlainNode
@@ -7,7 +7,10 @@ from dtree.engine.walk_kernels cimport LevelSet, PlainNode
 cdef class PlainLayout(Layout):
     cdef object memory
     cdef PlainNode* nodes
-    cdef Py_ssize_t pool_size
+    cdef Py_ssize_t pool_size, spare_words, highest_level
+    cdef readonly double mean_steps  # that a training row takes in all trees
+    cdef uint8_t[::1] is_asked  # by column
+    cdef Py_ssize_t[::1] pool_starts  # of each tree, and lastly the end
 
     cdef int append(self, tree, PlainNode* nodes) except -1
-    cdef LevelSet pool_levels(self, const int32_t* levels, Py_ssize_t size) noexcept
+    cdef LevelSet pool_levels(self, const int32_t* levels, Py_ssize_t n_listed) noexcept

@@ -4,4 +4,6 @@ from dtree.engine.tree import Tree
 from dtree.engine.walk import Layout
 
 class PlainLayout(Layout):
+    mean_steps: float
+    n_columns_asked: int
     def __init__(self, trees: Sequence[Tree], n_columns: int) -> None: ...

@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from dtree.engine.walk_kernels cimport PackedNode, Slot
+from dtree.engine.walk_kernels cimport Question, Slot
 from dtree.engine.walk_plain cimport PlainLayout
 
 
@@ -15,4 +15,4 @@ cdef class Slots:
 
     cdef Slot* add(self, int32_t column, int32_t kind) noexcept
     cdef int add_ranks(self, int32_t column, thresholds, int32_t[::1] ranks) except -1
-    cdef PackedNode next_question(self, PlainLayout plain, Py_ssize_t node) noexcept
+    cdef Question next_question(self, PlainLayout plain, Py_ssize_t node) noexcept

@@ -4,13 +4,13 @@ import numpy as np
 
 cimport cython
 from libc.math cimport isfinite
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint16_t
 
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk cimport address
 from dtree.engine.walk_kernels cimport (
-    DETOUR_SLOT, FLAG_BITS, LEVEL_BITS, LEVEL_CODES, LEVELS_IN_MASK, MAX_RANK, MAX_SLOTS, MISSING_LEFT,
-    MISSING_RANK, NO_LEVEL, ON_LEVELS, RANKS, SLOT_STEP, TILE_ROWS, LevelSet, PackedNode, PlainNode, Slot, Source,
+    FLAG_BITS, LEVEL_BITS, LEVEL_CODES, LEVELS_IN_MASK, MAX_RANK, MAX_SLOTS, MISSING_LEFT, MISSING_RANK,
+    N_STOP_SLOTS, NO_LEVEL, ON_LEVELS, RANKS, SLOT_STEP, TILE_ROWS, PlainNode, Question, Slot, Source,
     bucket_of,
 )
 from dtree.engine.walk_plain cimport PlainLayout
@@ -27,14 +27,14 @@ cdef class Slots:
     """
 
     def __init__(self, PlainLayout plain):
+        if plain.highest_level >= NO_LEVEL:
+            return
         cdef Py_ssize_t n_nodes = plain.n_nodes, node, column, kind
         cdef const PlainNode* nodes = plain.nodes
         counts = np.zeros((plain.n_columns, LEVEL_CODES + 1), np.intp)
         cdef Py_ssize_t[:, ::1] n_questions = counts
         for node in range(n_nodes):
             kind = _kind_of(plain, nodes + node)
-            if kind == LEVEL_CODES and _highest_level(plain, nodes[node].levels) >= NO_LEVEL:
-                return
             n_questions[nodes[node].question >> FLAG_BITS, kind] += nodes[node].right != 0
 
         stops = np.cumsum(counts[:, RANKS])
@@ -49,10 +49,10 @@ cdef class Slots:
                 self.next_rank[column] += 1
         self.next_rank = starts.copy()
 
-        most_slots = DETOUR_SLOT + 1 + np.count_nonzero(counts) + len(by_column) // MAX_RANK
+        most_slots = N_STOP_SLOTS + np.count_nonzero(counts) + len(by_column) // MAX_RANK
         self.memory = [np.zeros(most_slots * sizeof(Slot), np.uint8)]
         self.each = <Slot*>address(self.memory[0])
-        self.size = DETOUR_SLOT + 1
+        self.size = N_STOP_SLOTS
         self.first_slot = np.zeros(counts.shape, np.int32)
         self.ranks = ranks = np.zeros(len(by_column), np.int32)
         for column, kind in zip(*np.nonzero(counts)):
@@ -78,18 +78,21 @@ cdef class Slots:
         cdef uint16_t[::1] in_slot = np.empty(ranks.shape[0], np.uint16)
         cdef Py_ssize_t index
         cdef Slot* slot
+        cdef Slot as_rows
         ascending = np.sort(thresholds)
         distinct = ascending[np.append(True, ascending[1:] != ascending[:len(ascending) - 1])]
         for first in range(0, len(distinct), MAX_RANK):
             slot = self.add(column, RANKS)
             self.memory += _index_thresholds(slot, distinct[first:first + MAX_RANK])
-            active_kernels().walk.encode(slot, &source, 0, ranks.shape[0], &in_slot[0], TILE_ROWS)
+            as_rows = slot[0]
+            as_rows.column = 0
+            active_kernels().walk.encode(&as_rows, 1, &source, 0, ranks.shape[0], &in_slot[0], TILE_ROWS)
             for index in range(ranks.shape[0]):
                 ranks[index] += in_slot[index]
         return 0
 
-    cdef PackedNode next_question(self, PlainLayout plain, Py_ssize_t node) noexcept:
-        """The slot, mask and bar of a split. Splits must be asked for in order, once each.
+    cdef Question next_question(self, PlainLayout plain, Py_ssize_t node) noexcept:
+        """Splits must be asked for in order, once each.
 
         "Yes" means right of a threshold, or among the listed levels.
         """
@@ -97,11 +100,11 @@ cdef class Slots:
         cdef int32_t column = split.question >> FLAG_BITS, kind = _kind_of(plain, split), rank
         cdef int32_t slot = self.first_slot[column, kind]
         if kind != RANKS:
-            return PackedNode(<uint16_t>plain.level_pool[split.levels.start], 0, slot * SLOT_STEP, 0)
+            return Question(<uint16_t>plain.level_pool[split.levels.start], slot * SLOT_STEP, 0)
         rank = self.ranks[self.next_rank[column]]
         self.next_rank[column] += 1
         cdef uint16_t mask = MAX_RANK | MISSING_RANK * (not split.question & MISSING_LEFT)
-        return PackedNode(mask, rank % MAX_RANK, (slot + rank // MAX_RANK) * SLOT_STEP, 0)
+        return Question(mask, (slot + rank // MAX_RANK) * SLOT_STEP, rank % MAX_RANK)
 
 
 cdef inline int32_t _kind_of(PlainLayout plain, const PlainNode* node) noexcept:
@@ -110,11 +113,6 @@ cdef inline int32_t _kind_of(PlainLayout plain, const PlainNode* node) noexcept:
     if node.levels.size == 1 and plain.level_pool[node.levels.start] >> LEVELS_IN_MASK == 0:
         return LEVEL_BITS
     return LEVEL_CODES
-
-
-cdef inline uint32_t _highest_level(PlainLayout plain, LevelSet levels) noexcept:
-    """At most 31 too high."""
-    return 32 * levels.size - 1 if levels.size > 0 else plain.level_pool[levels.start - levels.size - 1]
 
 
 cdef list _index_thresholds(Slot* slot, const double[::1] thresholds):

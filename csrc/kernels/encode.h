@@ -1,0 +1,59 @@
+/* Reads the user's values, and turns them into the slots of the packed layout. */
+
+/* Up to this many thresholds, comparing with each beats looking a rank up. */
+enum { FEW_THRESHOLDS = 8 };
+
+INLINE double value_at(const Source *source, size_t row) {
+    const char *place = source->data + (ptrdiff_t)row * source->stride;
+    return source->is_double ? *(const double *)place : *(const float *)place;
+}
+
+INLINE uint32_t level_of(double value, uint32_t limit) {
+    return value >= 0 && value < limit ? (uint32_t)(int32_t)value : limit;
+}
+
+INLINE void rank_values(const Slot *slot, const double *restrict values, size_t n_rows, uint16_t *restrict cells) {
+    const double *thresholds = slot->thresholds;
+    int32_t ranks[TILE_ROWS];
+    if (slot->n_thresholds <= FEW_THRESHOLDS) {
+        for (size_t row = 0; row < n_rows; row++) ranks[row] = thresholds[0] < values[row];
+        for (int32_t rank = 1; rank < slot->n_thresholds; rank++)
+            for (size_t row = 0; row < n_rows; row++) ranks[row] += thresholds[rank] < values[row];
+    } else {
+        for (size_t row = 0; row < n_rows; row++) ranks[row] = bucket_of(slot, values[row]);
+        for (size_t row = 0; row < n_rows; row++) ranks[row] = slot->rank_of_bucket[ranks[row]];
+        for (int32_t step = slot->window / 2; step > 1; step /= 2) {
+            const double *probes = thresholds + step - 1;
+            for (size_t row = 0; row < n_rows; row++) ranks[row] += step & -(probes[ranks[row]] < values[row]);
+        }
+        for (size_t row = 0; row < n_rows; row++) ranks[row] += thresholds[ranks[row]] < values[row];
+    }
+    for (size_t row = 0; row < n_rows; row++) cells[row] = ranks[row] | (values[row] != values[row]) * MISSING_RANK;
+}
+
+INLINE void encode_tile(const Slot *slot, Source source, size_t first_row, size_t n_rows, uint16_t *cells) {
+    double values[TILE_ROWS];
+    for (size_t row = 0; row < n_rows; row++) values[row] = value_at(&source, first_row + row);
+    if (slot->kind == RANKS)
+        rank_values(slot, values, n_rows, cells);
+    else if (slot->kind == LEVEL_BITS)
+        for (size_t row = 0; row < n_rows; row++) cells[row] = (uint16_t)(1u << level_of(values[row], LEVELS_IN_MASK));
+    else
+        for (size_t row = 0; row < n_rows; row++) cells[row] = (uint16_t)level_of(values[row], NO_LEVEL);
+}
+
+static void encode(const Slot *slots, size_t n_slots, const Source *sources, size_t first_row, size_t n_rows,
+                   uint16_t *tiles, size_t tile_size) {
+    for (const Slot *slot = slots; slot < slots + n_slots; slot++, tiles += TILE_ROWS) {
+        Source source = sources[slot->column];
+        if (n_rows == 1) { /* with the loops gone, the searches in successive slots overlap */
+            encode_tile(slot, source, first_row, 1, tiles);
+            continue;
+        }
+        uint16_t *cells = tiles;
+        size_t row = 0;
+        for (; row + TILE_ROWS <= n_rows; row += TILE_ROWS, cells += tile_size)
+            encode_tile(slot, source, first_row + row, TILE_ROWS, cells);
+        if (row < n_rows) encode_tile(slot, source, first_row + row, n_rows - row, cells);
+    }
+}
