@@ -6,7 +6,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
-from libc.string cimport strcmp
+from libc.string cimport memset, strcmp
 
 from dtree.engine.walk_kernels cimport MAX_WALKS, TILE_ROWS, Source, Walks
 
@@ -55,7 +55,9 @@ cdef class Layout:
     cdef int serve(self, columns, Span rows, const Request* request) except -1:
         cdef Sources sources = Sources.of(columns, self.n_columns, rows)
         cdef Py_ssize_t n_tiles = (rows.size + TILE_ROWS - 1) // TILE_ROWS
-        cdef Block block = Block(sources.each, rows, <uint16_t*>PyMem_Malloc(2 * n_tiles * self.tile_size))
+        cdef Block block
+        block.sources, block.rows = sources.each, rows
+        block.tiles = <uint16_t*>PyMem_Malloc(n_tiles * self.tile_size * sizeof(uint16_t))
         if not block.tiles:
             raise MemoryError
         if rows.size * request.trees.size < FEW_WALKS:
@@ -144,8 +146,10 @@ cdef class Layout:
 
 
 cdef inline Request _request(Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept:
-    cdef Span trees = Span(first_tree, n_trees)
-    return Request(trees, NULL, NULL, NULL, 0)
+    cdef Request request
+    memset(&request, 0, sizeof(Request))
+    request.trees = Span(first_tree, n_trees)
+    return request
 
 
 cdef void _drop_in_bag(

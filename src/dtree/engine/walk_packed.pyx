@@ -162,7 +162,7 @@ cdef class PackedLayout(Layout):
                 is_askable, children = detour.levels.size == 0, detour.children
             if is_askable and n_splits < room and draft.n_rows >= TOP_MIN_SHARE * drafts[0].n_rows:
                 name = MAX_TOP_SPLITS + 1 + n_splits
-                splits[n_splits] = TopSplit(draft.question, 0, 0)
+                splits[n_splits].question = draft.question
                 queue[2 * n_splits + 1], queue[2 * n_splits + 2] = children, children + 1
                 n_splits += 1
                 self.n_detours_below_tops -= detour != NULL

@@ -45,7 +45,7 @@ cdef class PlainLayout(Layout):
         self.memory = np.zeros(self.n_nodes * sizeof(PlainNode), np.uint8)
         self.nodes = <PlainNode*>address(self.memory)
         self.is_asked = np.zeros(n_columns, np.uint8)
-        self.nodes[NOWHERE].entry = NOTHING
+        _make_leaf(self.nodes + NOWHERE, NOTHING)
         cdef Py_ssize_t index
         for index in range(self.n_trees):
             self.append(trees[index], self.nodes + self.roots[index])
@@ -74,8 +74,7 @@ cdef class PlainLayout(Layout):
         for node in range(column.shape[0]):
             if column[node] < 0:
                 summary = node if by_node else node - split
-                nodes[node].threshold = NAN
-                nodes[node].entry = entries[summary]
+                _make_leaf(nodes + node, entries[summary])
                 all_rows += n_rows[summary]
                 all_steps += <double>depth * n_rows[summary]
                 deepest = max(deepest, depth)
@@ -127,6 +126,11 @@ cdef class PlainLayout(Layout):
         cdef Py_ssize_t index
         for index in range(size):
             nodes[index] = self.nodes[nodes[index]].entry
+
+
+cdef inline void _make_leaf(PlainNode* node, uint32_t entry) noexcept:
+    node.threshold = NAN
+    node.entry = entry
 
 
 cdef bint _fill_table(uint32_t* words, uint32_t size, const int32_t* levels, Py_ssize_t n_listed) noexcept:
