@@ -3,6 +3,7 @@
 
 #if defined(DTREE_X86)
 #include <immintrin.h>
+#include <math.h>
 #include <string.h>
 
 #if defined(__clang__)

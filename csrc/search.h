@@ -17,18 +17,26 @@ enum {
     PACKED_WEIGHT_BITS = 9,
 };
 
+/* Where a column's ranks are: a row's is `width` bytes at base + its place * scale. */
+typedef struct {
+    const uint8_t *base;
+    int32_t width, scale; /* the scale is 1 or the width */
+} RankSource;
+
 /* A column being tried on a node. */
 typedef struct {
-    int32_t *keys;      /* per row of the node: its rank, or whatever else puts the rows in order */
-    float *bounds;      /* per row or per bucket: the highest estimate of a cut at that row, or in that bucket */
-    int32_t low, high;  /* the extreme keys */
-    int32_t shift;      /* `low` has the first bucket to itself, and each later one holds 2^shift keys */
+    int32_t *keys;     /* per row of the node: its rank, or whatever else puts the rows in order */
+    float *bounds;     /* per row or per bucket: the highest estimate of a cut at that row, or in that bucket */
+    int32_t low, high; /* the extreme keys */
+    int32_t shift;     /* `low` has the first bucket to itself, and each later one holds 2^shift keys */
     int32_t n_buckets;
-    float top_bound;    /* the highest of `bounds`, negative if no cut is possible */
+    int32_t cut;        /* the one cut of an extra tree */
+    float top_bound;    /* the highest of `bounds`, minus infinity if no cut is possible */
     float top_estimate; /* the highest estimate of one particular cut */
+    int32_t column;
     /* The rest is the caller's. */
-    int32_t column, missing_side, first_cut, last_cut;
-    double handicap;
+    int32_t missing_side;
+    double handicap, threshold;
 } Trial;
 
 /* One class or one output. Its *excess* on a side is the sum of its amounts less mean * weight. */
@@ -50,12 +58,14 @@ typedef struct {
     const int32_t *weights; /* per row, at least 1 */
     const int32_t *amounts; /* per output, `pitch` apart, per row. NULL for classes: a row's amount is its weight */
     size_t pitch;
-    int32_t packs;  /* there is one scored channel, and its sums fit one word together with the weight's */
-    void *scratch;  /* screen_scratch_bytes() */
+    int32_t packs; /* there is one scored channel, and its sums fit one word together with the weight's */
+    void *scratch; /* screen_scratch_bytes() */
 } Screen;
 
 /* Entries between the buckets of one channel and the next. */
-static inline size_t bucket_pitch(int32_t n_buckets) { return (size_t)(n_buckets + 3 * PADDING - 1) / PADDING * PADDING; }
+static inline size_t bucket_pitch(int32_t n_buckets) {
+    return (size_t)(n_buckets + 3 * PADDING - 1) / PADDING * PADDING;
+}
 
 static inline size_t screen_scratch_bytes(size_t n_rows, size_t n_channels, int has_amounts, int32_t most_buckets) {
     size_t per_row = has_amounts ? n_channels * (sizeof(int32_t) + sizeof(uint64_t)) : sizeof(int32_t);
@@ -72,19 +82,28 @@ typedef struct {
 typedef struct {
     /* Writes rows[i] * stride, and pads with copies of the first. */
     void (*place_rows)(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places);
-    /* Fills keys, low and high with the `width`-byte ranks at base + places[i] * scale; scale is 1 or width. */
-    void (*gather_keys)(Trial *trial, int32_t n_rows, const uint8_t *base, const uint32_t *places, int width, int scale);
+    /* Fills the trial's keys, low and high. */
+    void (*gather_keys)(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places);
+    /* Gathers each column's keys, `pitch` apart. Makes a trial of each column that varies, lists the others
+     * in `constant`, and returns the number of trials. */
+    int32_t (*gather_columns)(const RankSource *sources, const int32_t *columns, int32_t n_columns,
+                              const uint32_t *places, int32_t n_rows, int32_t *keys, size_t pitch, Trial *trials,
+                              int32_t *constant);
     /* Copies keys with zero replaced. Returns the lowest key that was not zero. */
     int32_t (*replace_zeros)(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out);
 
     /* Counts the rows from start to stop whose key is at most `cut`, and adds up their weights. */
-    int32_t (*weigh_left)(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut, int32_t *weight);
+    int32_t (*weigh_left)(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut,
+                          int32_t *weight);
     int64_t (*sum_left)(const int32_t *keys, const int64_t *amounts, int32_t start, int32_t stop, int32_t cut);
     /* Lists the rows whose key is above `first` and at most `last`. Returns their number. */
     int32_t (*pick_rows)(const int32_t *keys, int32_t n_rows, int32_t first, int32_t last, int32_t *picked);
     /* Moves the rows whose key is at most `cut` to the front, in order. `spare` holds twice the padded rows. */
-    Parting (*partition)(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts, int32_t *spare);
+    void (*partition)(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts, int32_t *spare,
+                      Parting *parting);
 
+    /* Extra trees: estimates each trial's one cut. */
+    void (*screen_cuts)(const Screen *screen, Trial *trials, int32_t n_trials);
     /* Small nodes: estimates the cut at every row's key, without sorting. */
     void (*screen_pairs)(const Screen *screen, Trial *trials, int32_t n_trials);
     /* Finds the extreme keys of the rows whose estimate reaches `bar`. Returns the rows at or below the first. */

@@ -2,6 +2,7 @@
 #include "rows.h"
 #include "estimate.h"
 #include "pairs.h"
+#include "cuts.h"
 #include "buckets.h"
 #include "encode.h"
 #include "walk.h"
@@ -11,11 +12,13 @@ const Kernels KERNELS = {
         {
             .place_rows = place_rows,
             .gather_keys = gather_keys,
+            .gather_columns = gather_columns,
             .replace_zeros = replace_zeros,
             .weigh_left = weigh_left,
             .sum_left = sum_left,
             .pick_rows = pick_rows,
             .partition = partition,
+            .screen_cuts = screen_cuts,
             .screen_pairs = screen_pairs,
             .open_rows = open_rows,
             .screen_buckets = screen_buckets,

@@ -21,7 +21,8 @@ typedef struct {
 
 INLINE Tally lay_out_tally(const Screen *screen, int32_t n_buckets) {
     size_t n_outputs = screen->amounts ? screen->n_channels : 0;
-    Tally tally = {.row_pitch = (size_t)(screen->n_rows + 2 * PADDING - 1) / PADDING * PADDING, .pitch = bucket_pitch(n_buckets)};
+    Tally tally = {.row_pitch = (size_t)(screen->n_rows + 2 * PADDING - 1) / PADDING * PADDING,
+                   .pitch = bucket_pitch(n_buckets)};
     tally.pairs = screen->scratch;
     tally.planes = (int32_t *)(tally.pairs + n_outputs * tally.row_pitch);
     uint64_t *cells = (uint64_t *)(tally.planes + MAX(n_outputs, 1) * tally.row_pitch);
@@ -41,7 +42,8 @@ INLINE void prepare_rows(const Screen *screen, const Tally *tally) {
             for (int32_t i = 0; i < n_rows; i++) pairs[i] = (uint64_t)(uint32_t)amounts[i] << 32 | (uint32_t)weights[i];
             for (int32_t i = 0; i < n_rows; i++) planes[i] = amounts[i] < 0;
         } else {
-            for (int32_t i = start; i < screen->channels[c].stop; i += LANES) int_store(tally->planes + i, int_splat(c));
+            for (int32_t i = start; i < screen->channels[c].stop; i += LANES)
+                int_store(tally->planes + i, int_splat(c));
             start = screen->channels[c].stop;
         }
     }
@@ -61,7 +63,7 @@ INLINE void add_rows(const Trial *trial, int32_t n_rows, const int32_t *planes, 
             VInt bucket = int_select(int_equal(key, lowest), spare, int_shift_right(int_sub(key, origin), shift));
             int_store(cell_of + i, int_add(bucket, int_mul(int_load(planes + start + i), plane_size)));
         }
-#define ADD_ROW(row)                                                  \
+#define ADD_ROW(row)                                                    \
     if (pairs) ((uint64_t *)cells)[cell_of[row]] += pairs[start + row]; \
     else ((int32_t *)cells)[cell_of[row]] += weights[start + row]
         for (i = 0; i + 4 <= count; i += 4) {
@@ -70,7 +72,9 @@ INLINE void add_rows(const Trial *trial, int32_t n_rows, const int32_t *planes, 
             ADD_ROW(i + 2);
             ADD_ROW(i + 3);
         }
-        for (; i < count; i++) { ADD_ROW(i); }
+        for (; i < count; i++) {
+            ADD_ROW(i);
+        }
 #undef ADD_ROW
     }
 }
@@ -105,14 +109,18 @@ INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally 
     for (int32_t c = 0; c < screen->n_channels; c++) {
         int32_t *sums = tally->sums + c * tally->pitch, *rises = tally->rises + c * tally->pitch;
         memset(tally->cells - PADDING, 0, 2 * tally->pitch * sizeof(uint64_t));
-        add_rows(trial, screen->n_rows, tally->planes + c * tally->row_pitch, tally->pitch, tally->pairs + c * tally->row_pitch, NULL, tally->cells);
-        VInt weight = int_splat(int_sum(int_add(int_load_low_halves(rising - LANES), int_load_low_halves(falling - LANES))));
-        VInt sum = int_splat(int_sum(int_add(int_load_high_halves(rising - LANES), int_load_high_halves(falling - LANES))));
+        add_rows(trial, screen->n_rows, tally->planes + c * tally->row_pitch, tally->pitch,
+                 tally->pairs + c * tally->row_pitch, NULL, tally->cells);
+        VInt weight =
+            int_splat(int_sum(int_add(int_load_low_halves(rising - LANES), int_load_low_halves(falling - LANES))));
+        VInt sum =
+            int_splat(int_sum(int_add(int_load_high_halves(rising - LANES), int_load_high_halves(falling - LANES))));
         for (int32_t b = 0; b < n_buckets; b += LANES) {
             VInt rise = int_load_high_halves(rising + b);
             int_store(rises + b, rise);
             int_store(sums + b, accumulate(int_add(rise, int_load_high_halves(falling + b)), &sum));
-            int_store(weights + b, accumulate(int_add(int_load_low_halves(rising + b), int_load_low_halves(falling + b)), &weight));
+            int_store(weights + b,
+                      accumulate(int_add(int_load_low_halves(rising + b), int_load_low_halves(falling + b)), &weight));
         }
         sums[-1] = weights[-1] = 0;
     }
@@ -122,20 +130,8 @@ INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally 
 INLINE void tally_few_keys(const Screen *screen, const Trial *trial, const Tally *tally) {
     int32_t n_cuts = trial->n_buckets - 1;
     for (int32_t b = 0; b <= n_cuts; b += LANES) int_store(tally->weights + b, int_splat(screen->total_weight));
-    for (int32_t b = 0; b < n_cuts; b++) {
-        int32_t cut = trial->low + b, weight = 0;
-        if (screen->amounts) weigh_left(trial->keys, screen->weights, 0, screen->n_rows, cut, &weight);
-        for (int32_t c = 0, start = 0; c < screen->n_channels; start = screen->channels[c++].stop) {
-            int32_t *sum = tally->sums + c * tally->pitch + b;
-            if (screen->amounts) {
-                weigh_left(trial->keys, screen->amounts + c * screen->pitch, 0, screen->n_rows, cut, sum);
-            } else {
-                weigh_left(trial->keys, screen->weights, start, screen->channels[c].stop, cut, sum);
-                weight += *sum;
-            }
-        }
-        tally->weights[b] = weight;
-    }
+    for (int32_t b = 0; b < n_cuts; b++)
+        tally->weights[b] = total_left(screen, trial->keys, trial->low + b, tally->sums + b, tally->pitch);
     tally->weights[-1] = 0;
 }
 
@@ -149,7 +145,8 @@ INLINE void score_tally(const Screen *shared, Trial *trial, const Tally *tally, 
         VFloat estimate = estimate_cuts(&screen, logarithmic, n_scored, sums + b, tally->pitch, through);
         VFloat bound = float_select(int_greater(through, int_load(weights + b - 1)), estimate, float_splat(NO_CUT));
         if (shift) {
-            VFloat inner = bound_buckets(&screen, logarithmic, n_scored, sums + b, tally->rises + b, tally->pitch, weights + b);
+            VFloat inner =
+                bound_buckets(&screen, logarithmic, n_scored, sums + b, tally->rises + b, tally->pitch, weights + b);
             bound = float_select(first_lanes(1 - b), bound, float_max(bound, inner));
         }
         float_store(trial->bounds + b, bound);
@@ -165,8 +162,7 @@ static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials
         Tally tally = lay_out_tally(screen, trial->n_buckets);
         if (is_new_node && trial == trials) prepare_rows(screen, &tally);
 
-        int32_t passes = (trial->n_buckets - 1) * (screen->amounts ? 2 : 1);
-        if (!trial->shift && passes <= MASKED_SUM_PASSES) tally_few_keys(screen, trial, &tally);
+        if (!trial->shift && trial->n_buckets - 1 <= MASKED_SUM_PASSES) tally_few_keys(screen, trial, &tally);
         else if (screen->amounts) tally_outputs(screen, trial, &tally);
         else tally_classes(screen, trial, &tally);
 

@@ -5,7 +5,7 @@
  *     logarithmic  (m + d) log(1 + d / m) - d,  where m = rate * w
  * The excess on the right is minus that on the left. */
 
-#define NO_CUT (-1.0f)
+#define NO_CUT (-INFINITY)
 /* Keeps divisions and logarithms finite; far below the rounding errors allowed for. */
 #define TINY 1e-12f
 
@@ -41,13 +41,15 @@ INLINE VMask weighs_enough(const Screen *screen, VInt left, VInt right) {
 }
 
 /* Estimates one cut per lane. `sums` holds the left totals of the scored channels, `pitch` apart. */
-INLINE VFloat estimate_cuts(const Screen *screen, int logarithmic, int32_t n_scored, const int32_t *sums, size_t pitch, VInt weight) {
+INLINE VFloat estimate_cuts(const Screen *screen, int logarithmic, int32_t n_scored, const int32_t *sums, size_t pitch,
+                            VInt weight) {
     const Channel *channels = screen->channels + screen->first_scored;
     VInt total = int_splat(screen->total_weight), rest = int_sub(total, weight);
     VFloat left = float_of_int(weight), right = float_of_int(rest), gain = float_splat(0);
     for (int32_t c = 0; c < n_scored; c++) {
         VFloat excess = excess_of(channels + c, int_load(sums + c * pitch), left), rate = float_splat(channels[c].rate);
-        VFloat terms = logarithmic ? log_terms(excess, float_mul(rate, left), float_mul(rate, right)) : float_mul(excess, excess);
+        VFloat terms =
+            logarithmic ? log_terms(excess, float_mul(rate, left), float_mul(rate, right)) : float_mul(excess, excess);
         gain = c ? float_add(gain, terms) : terms;
     }
     if (logarithmic) gain = float_max(gain, float_splat(0));
@@ -68,8 +70,8 @@ INLINE VFloat log_terms_at_most(const Channel *channel, VFloat excess, VFloat le
  *
  * Inside a bucket a channel's excess climbs at most by its rise, and each side weighs at least what lies
  * outside the bucket. Near a column's ends that is nothing, so the slope limits the terms instead. */
-INLINE VFloat bound_buckets(const Screen *screen, int logarithmic, int32_t n_scored, const int32_t *sums, const int32_t *rises,
-                            size_t pitch, const int32_t *weights) {
+INLINE VFloat bound_buckets(const Screen *screen, int logarithmic, int32_t n_scored, const int32_t *sums,
+                            const int32_t *rises, size_t pitch, const int32_t *weights) {
     const Channel *channels = screen->channels + screen->first_scored;
     VInt total = int_splat(screen->total_weight), least = int_splat(screen->min_weight);
     VInt before = int_load(weights - 1), through = int_load(weights);
@@ -80,12 +82,15 @@ INLINE VFloat bound_buckets(const Screen *screen, int logarithmic, int32_t n_sco
         const Channel *channel = channels + c;
         VInt sum_before = int_load(sums + c * pitch - 1), sum_through = int_load(sums + c * pitch);
         VFloat rise;
-        if (screen->amounts) rise = float_add(float_of_int(int_load(rises + c * pitch)), float_mul(inside, float_splat(MAX(-channel->mean, 0))));
+        if (screen->amounts)
+            rise = float_add(float_of_int(int_load(rises + c * pitch)),
+                             float_mul(inside, float_splat(MAX(-channel->mean, 0))));
         else rise = float_mul(float_of_int(int_sub(sum_through, sum_before)), float_splat(1 - channel->mean));
         VFloat high = float_add(excess_of(channel, sum_before, start), rise);
         VFloat low = float_sub(excess_of(channel, sum_through, end), rise);
         if (logarithmic) {
-            VFloat left_mass = float_mul(float_splat(channel->rate), left), right_mass = float_mul(float_splat(channel->rate), right);
+            VFloat left_mass = float_mul(float_splat(channel->rate), left),
+                   right_mass = float_mul(float_splat(channel->rate), right);
             gain = float_add(gain, float_max(log_terms_at_most(channel, high, left_mass, right_mass),
                                              log_terms_at_most(channel, low, left_mass, right_mass)));
         } else {
@@ -94,7 +99,8 @@ INLINE VFloat bound_buckets(const Screen *screen, int logarithmic, int32_t n_sco
             steepest = float_add(steepest, float_mul(peak, float_splat(channel->slope)));
         }
     }
-    if (!logarithmic) gain = float_add(float_min(float_div(gain, left), steepest), float_min(float_div(gain, right), steepest));
+    if (!logarithmic)
+        gain = float_add(float_min(float_div(gain, left), steepest), float_min(float_div(gain, right), steepest));
     VMask has_cuts = mask_and(int_greater(through, before), weighs_enough(screen, through, int_sub(total, before)));
     return float_select(has_cuts, float_max(gain, float_splat(0)), float_splat(NO_CUT));
 }

@@ -3,7 +3,8 @@
 
 INLINE VInt sum_below(VInt limits, const int32_t *keys, const int32_t *amounts, int32_t start, int32_t stop) {
     VInt sum = int_splat(0);
-    for (int32_t i = start; i < stop; i++) sum = int_add_where(sum, int_greater(limits, int_splat(keys[i])), int_splat(amounts[i]));
+    for (int32_t i = start; i < stop; i++)
+        sum = int_add_where(sum, int_greater(limits, int_splat(keys[i])), int_splat(amounts[i]));
     return sum;
 }
 
@@ -25,7 +26,8 @@ INLINE void screen_each_channel(const Screen *screen, Trial *trial, int logarith
                 weight = int_add(weight, sum);
             }
         }
-        VFloat estimate = estimate_cuts(screen, logarithmic, screen->n_scored, sums + screen->first_scored * LANES, LANES, weight);
+        VFloat estimate =
+            estimate_cuts(screen, logarithmic, screen->n_scored, sums + screen->first_scored * LANES, LANES, weight);
         float_store(trial->bounds + i, estimate);
         top = float_max(top, estimate);
     }
@@ -48,6 +50,12 @@ INLINE void pack_rows(const Screen *screen, int32_t *packed) {
     }
 }
 
+/* Stores the amounts of packed sums, and returns their weights. */
+INLINE VInt unpack(VInt both, int32_t *amounts) {
+    int_store(amounts, int_shift_right(both, PACKED_WEIGHT_BITS));
+    return int_and(both, int_splat((1 << PACKED_WEIGHT_BITS) - 1));
+}
+
 /* The common case, two classes or one output: one sum per pair of rows, in steps of four rows. */
 INLINE void screen_packed(const Screen *screen, Trial *trials, int32_t n_trials, int32_t n_rows) {
     const Screen local = *screen; /* lets the compiler keep its fields in registers */
@@ -59,8 +67,7 @@ INLINE void screen_packed(const Screen *screen, Trial *trials, int32_t n_trials,
         for (int32_t i = 0; i < n_rows; i += LANES) {
             VInt limits = int_add(int_load(keys + i), int_splat(1)), both = int_splat(0);
             for (int32_t j = 0; j < n_rows; j += 4) both = int_add(both, sum_below(limits, keys + j, packed + j, 0, 4));
-            int_store(sum, int_shift_right(both, PACKED_WEIGHT_BITS));
-            VFloat estimate = estimate_cuts(&local, 0, 1, sum, 0, int_and(both, int_splat((1 << PACKED_WEIGHT_BITS) - 1)));
+            VFloat estimate = estimate_cuts(&local, 0, 1, sum, 0, unpack(both, sum));
             float_store(trial->bounds + i, estimate);
             top = float_max(top, estimate);
         }

@@ -2,6 +2,9 @@
 
 #define ALL_LANES ((1u << LANES) - 1)
 
+/* Rows whose row-major ranks stay in the first-level cache from one column to the next. */
+enum { GATHER_BLOCK_ROWS = 192 };
+
 INLINE VMask first_lanes(int32_t count) { return int_greater(int_splat(count), int_iota()); }
 
 static void place_rows(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places) {
@@ -10,11 +13,14 @@ static void place_rows(const int32_t *rows, int32_t n_rows, int32_t stride, uint
         int_store((int32_t *)places + i, int_mul(int_select(first_lanes(n_rows - i), int_load(rows + i), first), step));
 }
 
-INLINE void gather_scaled(Trial *trial, int32_t n_rows, const uint8_t *base, const uint32_t *places, int width, size_t scale) {
-    VInt own_bytes = int_splat((int32_t)(UINT32_MAX >> (32 - 8 * width)));
-    VInt low = int_splat(INT32_MAX), high = int_splat(0);
+INLINE void gather_scaled(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places,
+                          size_t scale) {
+    const uint8_t *base = source->base;
+    VInt own_bytes = int_splat((int32_t)(UINT32_MAX >> (32 - 8 * source->width)));
+    VInt low = int_and(int_gather(base, places, scale), own_bytes), high = low;
     int32_t *keys = trial->keys;
-    for (int32_t i = 0; i < n_rows; i += LANES) {
+    int_store(keys, low);
+    for (int32_t i = LANES; i < n_rows; i += LANES) {
         VInt key = int_and(int_gather(base, places + i, scale), own_bytes);
         int_store(keys + i, key);
         low = int_min(low, key);
@@ -24,10 +30,44 @@ INLINE void gather_scaled(Trial *trial, int32_t n_rows, const uint8_t *base, con
     trial->high = int_highest(high);
 }
 
-static void gather_keys(Trial *trial, int32_t n_rows, const uint8_t *base, const uint32_t *places, int width, int scale) {
-    if (scale == 1) gather_scaled(trial, n_rows, base, places, width, 1);
-    else if (scale == 2) gather_scaled(trial, n_rows, base, places, width, 2);
-    else gather_scaled(trial, n_rows, base, places, width, 4);
+INLINE void gather_keys(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places) {
+    if (source->scale == 1) gather_scaled(trial, n_rows, source, places, 1);
+    else if (source->scale == 2) gather_scaled(trial, n_rows, source, places, 2);
+    else gather_scaled(trial, n_rows, source, places, 4);
+}
+
+/* Whether a column varies is hard to predict, so nothing here branches on it. */
+INLINE int32_t file_column(const Trial *gathered, int32_t column, Trial *trial, int32_t *constant) {
+    int32_t low = gathered->low, high = gathered->high;
+    trial->keys = gathered->keys, trial->low = low, trial->high = high;
+    trial->column = *constant = column;
+    trial->missing_side = 0, trial->handicap = 0;
+    return low != high;
+}
+
+static int32_t gather_columns(const RankSource *sources, const int32_t *columns, int32_t n_columns,
+                              const uint32_t *places, int32_t n_rows, int32_t *keys, size_t pitch, Trial *trials,
+                              int32_t *constant) {
+    int32_t n_trials = 0;
+    if (n_rows <= GATHER_BLOCK_ROWS) {
+        for (int32_t i = 0; i < n_columns; i++) {
+            Trial whole = {.keys = keys + i * pitch};
+            gather_keys(&whole, n_rows, sources + columns[i], places);
+            n_trials += file_column(&whole, columns[i], trials + n_trials, constant + i - n_trials);
+        }
+        return n_trials;
+    }
+    for (int32_t i = 0; i < n_columns; i++) trials[i] = (Trial){.keys = keys + i * pitch, .low = INT32_MAX};
+    for (int32_t start = 0; start < n_rows; start += GATHER_BLOCK_ROWS)
+        for (int32_t i = 0; i < n_columns; i++) {
+            Trial block = {.keys = trials[i].keys + start};
+            gather_keys(&block, MIN(n_rows - start, GATHER_BLOCK_ROWS), sources + columns[i], places + start);
+            trials[i].low = MIN(trials[i].low, block.low);
+            trials[i].high = MAX(trials[i].high, block.high);
+        }
+    for (int32_t i = 0; i < n_columns; i++)
+        n_trials += file_column(trials + i, columns[i], trials + n_trials, constant + i - n_trials);
+    return n_trials;
 }
 
 static int32_t replace_zeros(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out) {
@@ -41,17 +81,26 @@ static int32_t replace_zeros(const int32_t *keys, int32_t n_rows, int32_t replac
     return int_lowest(low);
 }
 
-INLINE int32_t weigh_left(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut, int32_t *weight) {
-    VInt limit = int_splat(cut + 1), one = int_splat(1), count = int_splat(0), sum = count;
+/* Adds up two arrays over the rows left of a cut. NULL for the first counts the rows. */
+INLINE int32_t sum_two_left(const int32_t *keys, const int32_t *first, const int32_t *second, int32_t start,
+                            int32_t stop, int32_t cut, int32_t *second_total) {
+    VInt limit = int_splat(cut + 1), first_sum = int_splat(0), second_sum = first_sum;
+#define ADD_WHERE(goes_left)                                                                     \
+    first_sum = int_add_where(first_sum, goes_left, first ? int_load(first + i) : int_splat(1)); \
+    second_sum = int_add_where(second_sum, goes_left, int_load(second + i))
     int32_t i = start;
     for (; i + LANES < stop; i += LANES) {
-        VMask goes_left = int_greater(limit, int_load(keys + i));
-        count = int_add_where(count, goes_left, one);
-        sum = int_add_where(sum, goes_left, int_load(weights + i));
+        ADD_WHERE(int_greater(limit, int_load(keys + i)));
     }
-    VMask goes_left = mask_and(int_greater(limit, int_load(keys + i)), first_lanes(stop - i));
-    *weight = int_sum(int_add_where(sum, goes_left, int_load(weights + i)));
-    return int_sum(int_add_where(count, goes_left, one));
+    ADD_WHERE(mask_and(int_greater(limit, int_load(keys + i)), first_lanes(stop - i)));
+#undef ADD_WHERE
+    *second_total = int_sum(second_sum);
+    return int_sum(first_sum);
+}
+
+INLINE int32_t weigh_left(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut,
+                          int32_t *weight) {
+    return sum_two_left(keys, NULL, weights, start, stop, cut, weight);
 }
 
 /* Compilers vectorise this as it stands. */
@@ -82,7 +131,8 @@ INLINE void append_right(int32_t *to, const int32_t *right, int32_t n_right, VIn
 }
 
 /* Keys are padded with copies of the first, which leaves the keys on either side of the cut as they are. */
-static Parting partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts, int32_t *spare) {
+static void partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts, int32_t *spare,
+                      Parting *parting) {
     int32_t *right_rows = spare, *right_counts = spare + n_rows + PADDING;
     VInt rows_beyond = int_load(rows + n_rows), counts_beyond = int_load(counts + n_rows);
     VInt limit = int_splat(cut + 1), lowest = int_splat(INT32_MIN), highest = int_splat(INT32_MAX);
@@ -102,5 +152,5 @@ static Parting partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32
     }
     append_right(rows + n_left, right_rows, n_rows - n_left, rows_beyond);
     append_right(counts + n_left, right_counts, n_rows - n_left, counts_beyond);
-    return (Parting){int_highest(below), int_lowest(above), n_left};
+    *parting = (Parting){int_highest(below), int_lowest(above), n_left};
 }

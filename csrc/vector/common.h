@@ -2,6 +2,7 @@
 #ifndef DTREE_VECTOR_COMMON_H
 #define DTREE_VECTOR_COMMON_H
 
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

@@ -61,7 +61,9 @@ class Problem:
             "gini": lambda: weights.sum() * (predicted * (1 - predicted)).sum(),
             "entropy": lambda: -weights.sum() * xlogy(predicted, predicted).sum() / np.log(2),
             "squared_error": lambda: (weights @ (y - predicted) ** 2).sum(),
-            "poisson": lambda: (weights @ (xlogy(y, y / np.maximum(predicted, 1e-300)) - y + predicted)).sum(),
+            "poisson": lambda: (
+                weights @ (xlogy(y, y / np.maximum(predicted, 1e-300)) - y + predicted)
+            ).sum(),
             "absolute_error": lambda: (weights @ abs(y - predicted)).sum(),
         }[self.criterion]()
         return total / y.shape[1]
@@ -82,7 +84,9 @@ class Problem:
             missing, distinct = np.isnan(values), np.unique(values[~np.isnan(values)])
             if column in self.categories:
                 sizes = range(1, len(distinct) + 1)
-                sides = [np.isin(values, chosen) for n in sizes for chosen in itertools.combinations(distinct, n)]
+                sides = [
+                    np.isin(values, chosen) for n in sizes for chosen in itertools.combinations(distinct, n)
+                ]
             else:
                 sides = [values <= value for value in distinct]
             yield from sides

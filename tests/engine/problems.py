@@ -1,9 +1,11 @@
 """Random problems with ties, gaps, heavy tails and awkward weights."""
 
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 
-from dtree.engine.job import CLASS_CRITERIA, Rules
+from dtree.engine import simd
+from dtree.engine.job import CLASS_CRITERIA, Rules, Strategy
 from tests.engine.oracle import Problem
 
 COLUMNS = {
@@ -22,10 +24,14 @@ WEIGHTS = {
 }
 
 
-def make_problem(seed, n_rows, criterion, columns, weights="none", missing=0.0, outputs=1, classes=3, signal=1.0):
+def make_problem(
+    seed, n_rows, criterion, columns, weights="none", missing=0.0, outputs=1, classes=3, signal=1.0
+):
     rng = np.random.default_rng(seed)
     X = np.column_stack([COLUMNS[kind](rng, n_rows) for kind in columns])
-    hidden = signal * np.tanh(X) @ rng.normal(size=(len(columns), outputs)) + rng.normal(size=(n_rows, outputs))
+    hidden = signal * np.tanh(X) @ rng.normal(size=(len(columns), outputs)) + rng.normal(
+        size=(n_rows, outputs)
+    )
     X[rng.random(X.shape) < missing] = np.nan
     if criterion in CLASS_CRITERIA:
         y = np.clip(np.floor(hidden * classes / 4 + classes / 2 + rng.normal()), 0, classes - 1)
@@ -57,3 +63,19 @@ def problems(draw, criterion, rows, with_limits=True):
             max_depth=draw(st.sampled_from([2, Rules().max_depth])),
         )
     return problem
+
+
+def fewer(divisor):
+    return settings(max_examples=settings.default.max_examples // divisor)
+
+
+def grown_everywhere(problem):
+    """The problem's tree by each strategy, on each instruction set."""
+    before = simd.active()
+    try:
+        for name in simd.AVAILABLE:
+            simd.use(name)
+            for strategy in Strategy:
+                yield problem.under(strategy=strategy).grow()
+    finally:
+        simd.use(before)

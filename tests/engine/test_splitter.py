@@ -2,10 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from dtree.engine import simd
 from dtree.engine.job import Strategy
 from dtree.engine.nodes import expand
 from tests.engine.oracle import (
@@ -17,25 +16,9 @@ from tests.engine.oracle import (
     shape_of,
     walk,
 )
-from tests.engine.problems import make_problem, problems
+from tests.engine.problems import fewer, grown_everywhere, make_problem, problems
 
 SCREENED = [criterion for criterion in CRITERIA if criterion != "absolute_error"]
-
-
-def fewer(divisor):
-    return settings(max_examples=settings.default.max_examples // divisor)
-
-
-def grown_everywhere(problem):
-    """The problem's tree by each strategy, on each instruction set."""
-    before = simd.active()
-    try:
-        for name in simd.AVAILABLE:
-            simd.use(name)
-            for strategy in Strategy:
-                yield problem.under(strategy=strategy).grow()
-    finally:
-        simd.use(before)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -68,7 +51,9 @@ def test_screens_hold_across_batches_and_in_the_row_major_copy(criterion, weight
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_a_wide_table_is_searched_in_batches_without_loss(criterion):
-    problem = make_problem(2, 12, criterion, ["continuous", "few values"] * 300, missing=0.05).under(max_depth=1)
+    problem = make_problem(2, 12, criterion, ["continuous", "few values"] * 300, missing=0.05).under(
+        max_depth=1
+    )
     assert_every_split_is_optimal(problem, problem.grow())
 
 
@@ -143,6 +128,7 @@ def test_random_cuts_keep_to_the_limits_and_summarise_their_rows(criterion, data
     problem = data.draw(problems(criterion, st.integers(1, 100))).under(random_cuts=True)
     tree = problem.grow(seed=data.draw(st.integers(0, 2**64 - 1)))
     assert_summaries_are_right(problem, tree)
+    assert len({tuple(bits_of(other)) for other in grown_everywhere(problem)}) == 1
     for _, rows, goes_left in walk(problem, tree):
         assert goes_left is None or problem.allows(rows[goes_left], rows[~goes_left])
 

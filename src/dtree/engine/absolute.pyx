@@ -27,7 +27,7 @@ cdef struct Side:
 cdef class AbsoluteCriterion(ValueCriterion):
     # Per output, the node's rows in the order of their targets.
     cdef int32_t[::1] order_of_row
-    cdef double[::1] gaps  # from the node's median, in amounts per unit of weight
+    cdef double[::1] sorted_gaps  # from the node's median, in amounts per unit of weight
     cdef int64_t[::1] row_amounts  # per output and row
     cdef double gap_unit
     cdef int64_t n_cells  # a power of two above the number of rows
@@ -39,7 +39,7 @@ cdef class AbsoluteCriterion(ValueCriterion):
         self.has_screen = False
         self.order_of_row = np.empty(self.width * n_rows, np.int32)
         self.row_amounts = np.empty(self.width * n_rows, np.int64)
-        self.gaps, self.left_medians = np.empty(self.width * n_rows), np.empty(n_rows + 1)
+        self.sorted_gaps, self.left_medians = np.empty(self.width * n_rows), np.empty(n_rows + 1)
         self.sort_keys, self.sorted_rows, self.spare = np.empty((3, n_rows), np.uint64)
         self.cells = np.empty((2 * n_rows + 1, 2), np.int64)
 
@@ -48,6 +48,7 @@ cdef class AbsoluteCriterion(ValueCriterion):
             return False
         cdef int32_t output, i, n_rows = node.n_rows
         cdef size_t start
+        cdef double gap
         self.loss, self.n_cells = 0, 1LL << bit_length(n_rows)
         for output in range(self.width):
             self.loss += self.sort_output(output)
@@ -58,16 +59,17 @@ cdef class AbsoluteCriterion(ValueCriterion):
         for output in range(self.width):
             start = output * self.pitch
             for i in range(n_rows):
-                self.gaps[start + i] *= scale
+                self.sorted_gaps[start + i] *= scale
             for i in range(n_rows):
-                self.row_amounts[start + i] = <int64_t>(self.weight_of(i) * self.gaps[start + self.order_of_row[start + i]])
+                gap = self.sorted_gaps[start + self.order_of_row[start + i]]
+                self.row_amounts[start + i] = <int64_t>(self.weight_of(i) * gap)
         return True
 
     cdef double sort_output(self, int32_t output) noexcept nogil:
         """Orders the rows by target, and puts the median in place of the mean. Returns the output's loss."""
         cdef const double* targets = &self.targets[output, 0]
         cdef const int32_t* rows = self.node.rows
-        cdef double* gaps = &self.gaps[output * self.pitch]
+        cdef double* gaps = &self.sorted_gaps[output * self.pitch]
         cdef int32_t i, place, middle = 0, n_rows = self.node.n_rows
         for i in range(n_rows):
             self.sort_keys[i] = ordered_bits(targets[rows[i]])
@@ -168,20 +170,22 @@ cdef class AbsoluteCriterion(ValueCriterion):
         while step:
             cell = &side.cells[place + step]
             taken = -<int64_t>(passed + cell.weight <= weight)
-            passed, amount, place = passed + (cell.weight & taken), amount + (cell.amount & taken), place + (step & taken)
+            passed += cell.weight & taken
+            amount += cell.amount & taken
+            place += step & taken
             step >>= 1
         before[0] = Sums(passed, amount)
         return place
 
     cdef inline double loss_of(self, const Side* side, int32_t output) noexcept nogil:
         cdef Sums before
-        cdef double median = self.gaps[output * self.pitch + self.find(side, side.total.weight // 2, &before)]
+        cdef double median = self.sorted_gaps[output * self.pitch + self.find(side, side.total.weight // 2, &before)]
         return self.gap_unit * (
             (side.total.amount - 2 * before.amount) - median * (side.total.weight - 2 * before.weight)
         )
 
     cdef double median_of(self, const Side* side) noexcept nogil:
         cdef Sums before
-        cdef double lower = self.gaps[self.find(side, (side.total.weight - 1) // 2, &before)]
-        cdef double upper = self.gaps[self.find(side, side.total.weight // 2, &before)]
+        cdef double lower = self.sorted_gaps[self.find(side, (side.total.weight - 1) // 2, &before)]
+        cdef double upper = self.sorted_gaps[self.find(side, side.total.weight // 2, &before)]
         return self.centre + self.gap_unit * (lower + upper) / 2

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dtree.engine.branch cimport Node
-from dtree.engine.criterion cimport LOG_PRECISION, LOG_SLOPE, ROOT_ERROR_FACTOR, ends_a_key, no_gain
+from dtree.engine.criterion cimport LOG_PRECISION, LOG_SLOPE, ends_a_key, no_gain
 from dtree.engine.draft cimport CLASS_COUNTS, CLASSES, VALUES, Draft
 from dtree.engine.impurity cimport SQUARE, deviance, portable_log
 from dtree.engine.kernels cimport PACKED_WEIGHT_BITS, Channel
@@ -11,12 +11,12 @@ from dtree.engine.sorting cimport index_of
 
 # In float32, a class's excess is off by at most this share of the class's total.
 cdef double EXCESS_ROUNDING = 2.0 ** -22
+# Each step of a float64 sum of squares is off by at most this share of the largest square.
+cdef double SUM_ROUNDING = 2.0 ** -49
 
 
 cdef class ClassCriterion(Criterion):
     def __cinit__(self, targets, rules, Py_ssize_t n_rows):
-        self.labels = targets.labels
-        self.channel_of_label = np.empty(self.width, np.int32)
         self.parent_groups = np.empty((self.width, 3), np.int32)
         self.has_screen, self.amount_unit, self.weight_unit = True, 1, 1
 
@@ -35,7 +35,6 @@ cdef class ClassCriterion(Criterion):
             self.totals[c] = total
             weight += total
             self.channels[c].stop = start = start + node.groups[c].n_rows
-            self.channel_of_label[node.groups[c].label] = c
         if self.row_weights == NULL:
             self.weight, self.weight_unit, self.min_weight = weight, 1, self.min_tree_weight
         if node.n_groups == 1:
@@ -79,8 +78,8 @@ cdef class ClassCriterion(Criterion):
         return draft.add_int(CLASS_COUNTS, node.n_groups)
 
     cdef void prepare_screen(self) noexcept nogil:
-        cdef double scale = self.start_screen(), whole = self.screen.total_weight, squares = 0, share
-        cdef double per_weight = 1 / whole
+        cdef double scale = self.start_screen(), whole = self.screen.total_weight, share, error
+        cdef double per_weight = 1 / whole, square_slack = 0
         cdef int32_t c, i, start = 0, total
         cdef Channel* channel
         for c in range(self.n_channels):
@@ -94,15 +93,15 @@ cdef class ClassCriterion(Criterion):
             share = total * per_weight
             channel.mean = channel.rate = share
             channel.slope = max(share, 1 - share)
-            squares += (self.n_scored > 1 or c == self.first_scored) * <double>total * total
+            error = EXCESS_ROUNDING * total * ((self.n_scored > 1) | (c == self.first_scored))
+            square_slack += error * (4 + 2 * error)
 
+        # Rounding moved each weight by at most one unit, if at all.
         cdef double moved_weight = 0 if self.row_weights == NULL else self.node.n_rows
         if self.screen.logarithmic:
             self.estimate_slack = whole / LOG_PRECISION + moved_weight * LOG_SLOPE
         else:
-            self.estimate_slack = (
-                4 * ROOT_ERROR_FACTOR * EXCESS_ROUNDING * EXCESS_ROUNDING * squares + 2 * moved_weight
-            )
+            self.estimate_slack = square_slack + 2 * moved_weight
         self.estimate_per_gain = scale / self.gain_unit
         self.screen.packs = self.n_scored == 1 and whole < 1 << PACKED_WEIGHT_BITS
 
@@ -122,6 +121,9 @@ cdef class ClassCriterion(Criterion):
         cdef int64_t weight
         cdef int32_t i, n_left = self.sum_left(keys, first, &weight)
         gains[0] = self.gain_of_totals(weight) if self.allows_totals(n_left, weight) else no_gain()
+        if n_items and self.n_scored > 2 and self.family == SQUARE and self.least_gain > 0:
+            self.score_promising_cuts(n_left, weight, items, n_items, gains + 1)
+            return 0
         for i in range(n_items):
             weight += self.move_left(index_of(items[i]))
             if ends_a_key(items, i, n_items) and self.allows_totals(n_left + i + 1, weight):
@@ -129,6 +131,30 @@ cdef class ClassCriterion(Criterion):
             else:
                 gains[i + 1] = no_gain()
         return 0
+
+    cdef void score_promising_cuts(
+        self, int32_t n_left, int64_t weight, const uint64_t* items, int32_t n_items, double* gains
+    ) noexcept nogil:
+        """Gini from running sums of squares takes constant time, but cancels too much to do more than reject."""
+        cdef double whole = self.weight, left, right, moved, squares = 0, left_squares, right_squares
+        cdef int32_t c, i, place
+        left_squares = right_squares = (n_items + self.n_channels) * SUM_ROUNDING * whole * whole
+        for c in range(self.n_channels):
+            left, right = self.left[c], self.totals[c] - self.left[c]
+            left_squares, right_squares = left_squares + left * left, right_squares + right * right
+            squares += (left + right) * (left + right)
+        cdef double bar = self.least_gain + squares / whole
+        for i in range(n_items):
+            place = index_of(items[i])
+            c, moved = self.channel_of(place), self.weight_of(place)
+            left_squares += moved * (2.0 * self.left[c] + moved)
+            right_squares -= moved * (2.0 * (self.totals[c] - self.left[c]) - moved)
+            self.left[c] += self.weight_of(place)
+            weight += self.weight_of(place)
+            left, right, gains[i] = weight, self.weight - weight, no_gain()
+            if left_squares * right + right_squares * left >= bar * left * right:
+                if ends_a_key(items, i, n_items) and self.allows_totals(n_left + i + 1, weight):
+                    gains[i] = self.gain_of_totals(weight)
 
     cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil:
         cdef size_t pitch = 1 + self.n_channels

@@ -45,6 +45,7 @@ cdef class Criterion:
     cdef int64_t[::1] totals, left
     cdef double[::1] rates  # the mean target, in amounts per unit of weight
     cdef double gain_unit
+    cdef double least_gain  # a cut that is sure to gain less may be reported as no cut
     # Under a monotonic constraint, a side predicts centre + amount_unit * its last channel's total / weight.
     cdef int direction
     cdef double centre, amount_unit, middle
@@ -67,7 +68,9 @@ cdef class Criterion:
     cdef double share_out(self, const int32_t* keys, int32_t cut, Node* left, Node* right) noexcept nogil
 
     cdef int32_t weigh_rows(self) noexcept nogil
-    cdef int32_t weigh_left(self, const int32_t* keys, int32_t start, int32_t stop, int32_t cut, int64_t* weight) noexcept nogil
+    cdef int32_t weigh_left(
+        self, const int32_t* keys, int32_t start, int32_t stop, int32_t cut, int64_t* weight
+    ) noexcept nogil
     cdef double start_screen(self) noexcept nogil
 
     cdef inline int64_t weight_of(self, int32_t place) noexcept nogil:
@@ -91,12 +94,15 @@ cdef class Criterion:
         return self.direction * (right - left) >= 0 and self.clipped(left) == left and self.clipped(right) == right
 
     cdef inline bint allows_totals(self, int32_t n_left, int64_t left_weight) noexcept nogil:
-        cdef int32_t last = self.n_channels - 1
         if not self.allows_leaves(n_left, left_weight):
             return False
-        return self.direction == 0 or self.allows_predictions(
-            self.centre + self.amount_unit * (<double>self.left[last] / left_weight),
-            self.centre + self.amount_unit * (<double>(self.totals[last] - self.left[last]) / (self.weight - left_weight)),
+        if self.direction == 0:
+            return True
+        cdef int32_t last = self.n_channels - 1
+        cdef double left = self.left[last], right = self.totals[last] - self.left[last]
+        return self.allows_predictions(
+            self.centre + self.amount_unit * (left / left_weight),
+            self.centre + self.amount_unit * (right / (self.weight - left_weight)),
         )
 
     cdef inline double gain_of_totals(self, int64_t left_weight) noexcept nogil:

@@ -7,7 +7,7 @@ totals do not depend on the order of the rows, on the search strategy or on the 
 import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
-from libc.math cimport frexp, ldexp
+from libc.math cimport INFINITY, frexp, ldexp
 
 from dtree.engine.impurity cimport LOG
 from dtree.engine.kernels cimport PADDING
@@ -26,7 +26,7 @@ cdef class Criterion:
         self.weights = np.empty(n_rows + PADDING, np.int64)
         self.screen_weights = np.empty(n_rows + 2 * PADDING, np.int32)
         self.totals, self.left = np.zeros((2, 2 * self.width), np.int64)
-        self.rates = np.zeros(self.width)
+        self.rates, self.least_gain = np.zeros(self.width), -INFINITY
         self.channels = <Channel*>PyMem_Calloc(self.width, sizeof(Channel))
         if self.channels == NULL:
             raise MemoryError()
@@ -76,28 +76,24 @@ cdef class Criterion:
         return <double>weight / self.weight
 
     cdef int32_t weigh_rows(self) noexcept nogil:
-        """Works out the open node's weights. Returns the place of a row that is heaviest, or near enough."""
+        """Rounds weights that are not counts to integers. Returns the place of the heaviest row."""
         cdef const Node* node = self.node
         cdef int64_t* weights = &self.weights[0]
         cdef double* given = <double*>weights
         cdef int32_t i, heaviest = 0
         cdef int64_t total = 0
-        cdef double given_total = 0, most = 0, scale = 1
+        cdef double given_total = 0, most = 0
         cdef int exponent
-        if self.row_weights == NULL:
-            for i in range(node.n_rows):
-                total += node.counts[i]
-        else:
-            for i in range(node.n_rows):
-                given[i] = node.counts[i] * self.row_weights[node.rows[i]]
-                given_total += given[i]
-                heaviest = i if given[i] > most else heaviest
-                most = max(most, given[i])
-            frexp(given_total, &exponent)
-            scale = ldexp(1, min(EXACT_BITS - exponent, 1022))
-            for i in range(node.n_rows):
-                weights[i] = max(<int64_t>(given[i] * scale), 1)
-                total += weights[i]
+        for i in range(node.n_rows):
+            given[i] = node.counts[i] * self.row_weights[node.rows[i]]
+            given_total += given[i]
+            heaviest = i if given[i] > most else heaviest
+            most = max(most, given[i])
+        frexp(given_total, &exponent)
+        cdef double scale = ldexp(1, min(EXACT_BITS - exponent, 1022))
+        for i in range(node.n_rows):
+            weights[i] = max(<int64_t>(given[i] * scale), 1)
+            total += weights[i]
         self.weight, self.weight_unit, self.min_weight = total, 1 / scale, self.min_tree_weight * scale
         return heaviest
 

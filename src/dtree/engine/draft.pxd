@@ -6,8 +6,9 @@ from dtree.engine.buffer cimport Buffer, extend
 cdef enum:
     LEAF = -1
 
-# The arrays of tree.Splits, then those of tree.Summaries.
+# The splits' `Neighbours`, then the arrays of tree.Splits, then those of tree.Summaries.
 cdef enum:
+    NEIGHBOURS
     COLUMN
     THRESHOLD
     MISSING_LEFT
@@ -20,6 +21,12 @@ cdef enum:
     CLASS_COUNTS
     CLASSES
     N_ARRAYS
+
+
+cdef struct Neighbours:
+    # The values on either side of a cut. Reading them all at the end lets their cache misses overlap.
+    const double* below
+    const double* above
 
 
 cdef struct Mark:
@@ -39,7 +46,11 @@ cdef class Draft:
         (<double*>extend(&self.arrays[array], sizeof(double)))[0] = value
         return 0
 
-    cdef inline int add_split(self, int32_t column, double threshold, bint missing_left) except -1 nogil:
+    cdef inline int add_split(
+        self, int32_t column, Neighbours neighbours, double threshold, bint missing_left
+    ) except -1 nogil:
+        """A threshold of NaN stands for the midpoint of the neighbours."""
+        (<Neighbours*>extend(&self.arrays[<int>NEIGHBOURS], sizeof(Neighbours)))[0] = neighbours
         (<uint8_t*>extend(&self.arrays[<int>MISSING_LEFT], 1))[0] = missing_left
         self.add_int(COLUMN, column)
         return self.add_double(THRESHOLD, threshold)
@@ -51,4 +62,5 @@ cdef class Draft:
 
     cdef Mark mark(self) noexcept nogil
     cdef int copy(self, Draft source, const Mark* start, const Mark* stop, int first, int last) except -1 nogil
+    cdef void place_thresholds(self) noexcept nogil
     cdef tuple take(self)

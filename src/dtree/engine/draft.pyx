@@ -3,6 +3,7 @@
 import numpy as np
 
 cimport cython
+from libc.math cimport isinf
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -34,11 +35,28 @@ cdef class Draft:
                 memcpy(extend(&self.arrays[array], size), source.arrays[array].data + start.sizes[array], size)
         return 0
 
+    cdef void place_thresholds(self) noexcept nogil:
+        cdef Buffer* buffer = &self.arrays[<int>NEIGHBOURS]
+        cdef const Neighbours* neighbours = <Neighbours*>buffer.data
+        cdef double* thresholds = <double*>self.arrays[<int>THRESHOLD].data
+        cdef double below, above, threshold
+        cdef size_t split
+        for split in range(buffer.size // sizeof(Neighbours)):
+            below, above, threshold = neighbours[split].below[0], neighbours[split].above[0], thresholds[split]
+            if threshold != threshold:
+                threshold = (below + above) / 2
+            if isinf(threshold):
+                threshold = below / 2 + above / 2
+            thresholds[split] = threshold if below <= threshold < above else below
+        buffer.size = 0
+
     cdef tuple take(self):
         """Empties the draft into NumPy arrays of exactly the right size."""
         cdef Buffer* buffer
+        with nogil:
+            self.place_thresholds()
         taken = []
-        for array, dtype in enumerate(DTYPES):
+        for array, dtype in enumerate(DTYPES, COLUMN):
             buffer = &self.arrays[<int>array]
             taken.append(np.frombuffer(buffer.data[:buffer.size] if buffer.size else b"", dtype))
             buffer.size = 0

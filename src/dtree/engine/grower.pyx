@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 from dtree.engine.branch cimport Branch, Node
 from dtree.engine.buffer cimport Buffer, extend
 from dtree.engine.criterion cimport Criterion
-from dtree.engine.draft cimport CLASSES, COLUMN, LEAF, LEVELS, N_ROWS, Draft, Mark
+from dtree.engine.draft cimport CLASSES, COLUMN, LEAF, LEVELS, N_ROWS, NEIGHBOURS, Draft, Mark
 from dtree.engine.heap cimport Heap
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.splitter cimport Splitter
@@ -161,7 +161,7 @@ cdef class Grower:
             if self.summarises_every_node or not bud.first_child:
                 self.draft.copy(self.scrap, &bud.start, &bud.stop, N_ROWS, CLASSES)
             if bud.first_child:
-                self.draft.copy(self.scrap, &bud.start, &bud.stop, COLUMN, LEVELS)
+                self.draft.copy(self.scrap, &bud.start, &bud.stop, NEIGHBOURS, LEVELS)
                 (<Bud**>extend(&self.waiting, sizeof(Bud*)))[0] = self.bud(bud.first_child + 1)
                 bud = self.bud(bud.first_child)
                 continue

@@ -39,7 +39,7 @@ class Targets:
 
     @property
     def n_rows(self) -> int:
-        return len(self.labels) if self.labels is not None else np.shape(self.values)[1]
+        return next(array.shape[-1] for array in (self.labels, self.values) if array is not None)
 
     @classmethod
     def of_classes(
@@ -66,7 +66,9 @@ class Targets:
         """`y` is rows by outputs and finite; for Poisson it is not negative."""
         values = np.ascontiguousarray(y.T, np.float64)
         family = VALUE_CRITERIA[criterion]
-        return cls(family, 1 / len(values), len(values), values=values, positive_leaves=family == Impurity.LOG)
+        return cls(
+            family, 1 / len(values), len(values), values=values, positive_leaves=family == Impurity.LOG
+        )
 
 
 class Strategy(IntEnum):

@@ -11,13 +11,17 @@ cdef extern from "search.h" nogil:
         ALL_PAIRS_LIMIT
         PACKED_WEIGHT_BITS
 
+    ctypedef struct RankSource:
+        const uint8_t* base
+        int32_t width, scale
+
     ctypedef struct Trial:
         int32_t* keys
         float* bounds
-        int32_t low, high, shift, n_buckets
+        int32_t low, high, shift, n_buckets, cut
         float top_bound, top_estimate
-        int32_t column, missing_side, first_cut, last_cut
-        double handicap
+        int32_t column, missing_side
+        double handicap, threshold
 
     ctypedef struct Channel:
         int32_t stop
@@ -36,12 +40,16 @@ cdef extern from "search.h" nogil:
 
     ctypedef struct SearchKernels:
         void place_rows(const int32_t*, int32_t, int32_t, uint32_t*) noexcept nogil
-        void gather_keys(Trial*, int32_t, const uint8_t*, const uint32_t*, int, int) noexcept nogil
+        void gather_keys(Trial*, int32_t, const RankSource*, const uint32_t*) noexcept nogil
+        int32_t gather_columns(
+            const RankSource*, const int32_t*, int32_t, const uint32_t*, int32_t, int32_t*, size_t, Trial*, int32_t*
+        ) noexcept nogil
         int32_t replace_zeros(const int32_t*, int32_t, int32_t, int32_t*) noexcept nogil
         int32_t weigh_left(const int32_t*, const int32_t*, int32_t, int32_t, int32_t, int32_t*) noexcept nogil
         int64_t sum_left(const int32_t*, const int64_t*, int32_t, int32_t, int32_t) noexcept nogil
         int32_t pick_rows(const int32_t*, int32_t, int32_t, int32_t, int32_t*) noexcept nogil
-        Parting partition(const int32_t*, int32_t, int32_t, int32_t*, int32_t*, int32_t*) noexcept nogil
+        void partition(const int32_t*, int32_t, int32_t, int32_t*, int32_t*, int32_t*, Parting*) noexcept nogil
+        void screen_cuts(const Screen*, Trial*, int32_t) noexcept nogil
         void screen_pairs(const Screen*, Trial*, int32_t) noexcept nogil
         uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*) noexcept nogil
         void screen_buckets(const Screen*, Trial*, int32_t, bint) noexcept nogil

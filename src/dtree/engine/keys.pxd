@@ -3,8 +3,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from dtree.engine.branch cimport Node
 from dtree.engine.criterion cimport Criterion
-from dtree.engine.draft cimport Draft
-from dtree.engine.kernels cimport SearchKernels, Trial
+from dtree.engine.draft cimport Draft, Neighbours
+from dtree.engine.kernels cimport RankSource, SearchKernels, Trial
 from dtree.engine.levels cimport LevelOrderer
 from dtree.engine.ranks cimport RankedColumn, RankTable
 
@@ -21,12 +21,14 @@ cdef class KeyReader:
     cdef RankTable table
     cdef const RankedColumn* columns
     cdef Criterion criterion
+    cdef int32_t most_rows_by_row  # larger nodes read the column-major ranks
+    cdef bint ranks_are_keys  # no column has levels or missing values
 
     # The open node.
     cdef const Node* node
-    cdef bint reads_rows
-    cdef const uint32_t* places
-    cdef uint32_t[::1] place_array
+    cdef const RankSource* sources
+    cdef uint32_t[::1] places
+    cdef int32_t[::1] unknown  # the dealt columns that may vary
 
     # The columns known to be constant in the open node, as flags and in the order that they were found.
     cdef uint8_t[::1] is_constant
@@ -42,34 +44,23 @@ cdef class KeyReader:
     cdef uint64_t[::1] listed, spare
 
     cdef void open(self, const Node* node) noexcept nogil
+    cdef int32_t read(
+        self, const int32_t* columns, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials
+    ) except -1 nogil
     cdef int order_all_levels(self, const int32_t[::1] columns) except -1 nogil
     cdef int key_levels(self, Trial* trial) except -1 nogil
-    cdef int place_missing(self, Trial* trials) noexcept nogil
-    cdef double threshold_between(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil
+    cdef int place_missing(self, Trial* last, Trial* first) noexcept nogil
+    cdef Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil
-    cdef int32_t random_cut(self, const Trial* trial, double fraction, double* threshold) noexcept nogil
 
     cdef inline void gather(self, Trial* trial, int32_t column) noexcept nogil:
-        cdef const RankedColumn* ranked = &self.columns[column]
-        if self.reads_rows:
-            self.kernels.gather_keys(trial, self.node.n_rows, ranked.by_row, self.places, ranked.width, 1)
-        else:
-            self.kernels.gather_keys(trial, self.node.n_rows, ranked.by_column, self.places, ranked.width, ranked.width)
+        self.kernels.gather_keys(trial, self.node.n_rows, &self.sources[column], &self.places[0])
 
-    cdef inline int read(self, int32_t column, Trial* trials) except -1 nogil:
-        """Fills one trial, two if values are missing, or none if the column is constant. Returns how many."""
-        if self.is_constant[column]:
-            return 0
-        self.gather(trials, column)
-        if trials.low == trials.high:
-            self.is_constant[column] = True
-            self.constants[self.n_constant] = column
-            self.n_constant += 1
-            return 0
-        trials.column, trials.missing_side, trials.handicap = column, NONE_MISSING, 0
-        if self.columns[column].has_levels:
-            self.key_levels(trials)
-        if self.columns[column].has_missing and trials.low == 0:
-            return self.place_missing(trials)
-        trials.first_cut, trials.last_cut = trials.low, trials.high - 1
-        return 1
+
+cdef inline int32_t first_cut(const Trial* trial) noexcept nogil:
+    """The lowest key to cut at. "Missing or not" is asked with missing on the right, as the last cut."""
+    return trial.low + (trial.missing_side == MISSING_GO_LEFT)
+
+
+cdef inline int32_t last_cut(const Trial* trial) noexcept nogil:
+    return trial.high - 1

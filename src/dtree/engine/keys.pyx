@@ -4,30 +4,38 @@ from ranks, levels and missing values, and turns the winning cut back into a que
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, NAN, isinf, nextafter
+from libc.math cimport INFINITY, NAN
 
 from dtree.engine.draft cimport LEVEL_COUNTS, LEVELS
-from dtree.engine.kernels cimport PADDING
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PADDING
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, key_of, make_item, sort_items
 
 cdef enum:
-    # A node with under 1/64 of the rows finds hardly two of them in one cache line of a column.
-    ROW_MAJOR_SHARE = 64
+    CACHE_LINE = 64
+    # About as many columns as share one visit to a row, in a node of middling size.
+    COLUMNS_READ_TOGETHER = 16
+
+# The thresholds that mark these two kinds of split.
+cdef double ON_LEVELS = NAN, MISSING_OR_NOT = INFINITY
 
 
 @cython.final
 cdef class KeyReader:
-    def __cinit__(self, RankTable table, Criterion criterion, rules):
+    def __cinit__(self, RankTable table, Criterion criterion, rules, int32_t n_tried):
         self.kernels, self.table, self.columns = &active_kernels().search, table, table.columns
         self.criterion, self.orders_once = criterion, rules.in_ensemble
-        self.place_array = np.empty(table.n_rows + PADDING, np.uint32)
+        self.places, self.ranks_are_keys = np.empty(table.n_rows + PADDING, np.uint32), True
         self.is_constant = np.zeros(table.n_columns, np.uint8)
-        self.constants = np.empty(table.n_columns, np.int32)
+        self.constants, self.unknown = np.empty((2, table.n_columns + 1), np.int32)
+
+        if table.row_bytes:
+            self.most_rows_by_row = _most_rows_by_row(table, n_tried)
 
         cdef Py_ssize_t c, n_keys = 0, most_ranks = 0
         self.first_key = np.zeros(table.n_columns, np.int64)
         for c in range(table.n_columns):
+            self.ranks_are_keys &= not (self.columns[c].has_levels or self.columns[c].has_missing)
             if self.columns[c].has_levels:
                 self.first_key[c] = n_keys
                 n_keys += self.columns[c].n_ranks
@@ -43,9 +51,49 @@ cdef class KeyReader:
         while self.n_constant > node.n_constant:
             self.n_constant -= 1
             self.is_constant[self.constants[self.n_constant]] = False
-        self.reads_rows = self.table.row_bytes and node.n_rows < self.table.n_rows // ROW_MAJOR_SHARE
-        self.places = &self.place_array[0]
-        self.kernels.place_rows(node.rows, node.n_rows, self.table.row_bytes if self.reads_rows else 1, &self.place_array[0])
+        cdef int32_t stride = 1
+        self.sources = self.table.by_column
+        if node.n_rows <= self.most_rows_by_row:
+            self.sources, stride = self.table.by_row, self.table.row_bytes
+        self.kernels.place_rows(node.rows, node.n_rows, stride, &self.places[0])
+
+    cdef int32_t read(
+        self, const int32_t* columns, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials
+    ) except -1 nogil:
+        """Makes a trial of each column that varies, or two if values are missing. Returns how many it made.
+
+        `keys` and `trials` need room for two per column.
+        """
+        cdef uint8_t* is_constant = &self.is_constant[0]
+        cdef int32_t* unknown = &self.unknown[0]
+        cdef int32_t* found = &self.constants[self.n_constant]
+        cdef int32_t i, n_unknown = 0, n_trials = 0
+        for i in range(n_columns):
+            unknown[n_unknown] = columns[i]
+            n_unknown += not is_constant[columns[i]]
+        cdef Trial* gathered = trials if self.ranks_are_keys else trials + n_columns
+        cdef int32_t n_varying = self.kernels.gather_columns(
+            self.sources, unknown, n_unknown, &self.places[0], self.node.n_rows, keys, pitch, gathered, found
+        )
+        for i in range(n_unknown - n_varying):
+            is_constant[found[i]] = True
+        self.n_constant += n_unknown - n_varying
+        if self.ranks_are_keys:
+            return n_varying
+
+        cdef Trial* trial
+        keys += n_unknown * pitch
+        for i in range(n_varying):
+            trial = &trials[n_trials]
+            trial[0] = gathered[i]
+            n_trials += 1
+            if self.columns[trial.column].has_levels:
+                self.key_levels(trial)
+            if self.columns[trial.column].has_missing & (trial.low == 0):
+                trial[1].keys = keys
+                keys += pitch
+                n_trials += self.place_missing(trial, trial + 1)
+        return n_trials
 
     cdef int order_all_levels(self, const int32_t[::1] columns) except -1 nogil:
         """In an ensemble, the root's rows fix the order of the levels for the whole tree."""
@@ -67,45 +115,22 @@ cdef class KeyReader:
         if not self.orders_once:
             self.chance[trial.column] = self.orderer.order(&self.columns[trial.column], trial.keys, key_of_rank)
         trial.handicap = self.chance[trial.column] * self.criterion.loss
-        self.kernels.gather_keys(trial, self.node.n_rows, <uint8_t*>key_of_rank, <uint32_t*>trial.keys, 4, 4)
+        cdef RankSource source = RankSource(<uint8_t*>key_of_rank, sizeof(int32_t), sizeof(int32_t))
+        self.kernels.gather_keys(trial, self.node.n_rows, &source, <uint32_t*>trial.keys)
         return 0
 
-    cdef int place_missing(self, Trial* trials) noexcept nogil:
-        """Makes two trials of one: missing values come last in the first, and first in the second."""
-        cdef Trial* last = &trials[0]
-        cdef Trial* first = &trials[1]
+    cdef int place_missing(self, Trial* last, Trial* first) noexcept nogil:
+        """Puts missing values last in one trial, and first in a copy. Returns whether the copy has any cut."""
         cdef int32_t high = last.high, n_rows = self.node.n_rows
         cdef int32_t low = self.kernels.replace_zeros(last.keys, n_rows, 0, first.keys)
         self.kernels.replace_zeros(first.keys, n_rows, high + 1, last.keys)
         last.low, last.high, last.missing_side = low, high + 1, MISSING_GO_RIGHT
-        last.first_cut, last.last_cut = low, high  # the last of these asks "missing or not"
         if low == high:
-            return 1
+            return False
         self.kernels.replace_zeros(first.keys, n_rows, low - 1, first.keys)
         first.low, first.high, first.missing_side = low - 1, high, MISSING_GO_LEFT
-        first.first_cut, first.last_cut = low, high - 1
         first.column, first.handicap = last.column, last.handicap
-        return 2
-
-    cdef int32_t random_cut(self, const Trial* trial, double fraction, double* threshold) noexcept nogil:
-        """The cut that lies `fraction` of the way from the node's lowest value to its highest."""
-        cdef const RankedColumn* column = &self.columns[trial.column]
-        cdef const double* values = column.values
-        cdef int32_t low = trial.first_cut, high = trial.high - (trial.missing_side == MISSING_GO_RIGHT)
-        cdef int32_t cut = low, size = high - low, half
-        threshold[0] = NAN
-        if column.has_levels or low == high or isinf(values[low]) or isinf(values[high]):
-            return low + <int32_t>(fraction * size)
-        # Halves cannot overflow, and distances from the lowest value survive an exact shift.
-        cdef double origin = values[low] / 2, distance = fraction * (values[high] / 2 - origin)
-        while size > 1:
-            half = size // 2
-            cut += half * (values[cut + half] / 2 - origin <= distance)
-            size -= half
-        threshold[0] = max(values[cut], 2 * (origin + distance))
-        if threshold[0] >= values[cut + 1]:
-            threshold[0] = nextafter(values[cut + 1], -INFINITY)
-        return cut
+        return True
 
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil:
         """Lists the node's levels that do not go where missing goes. Call it before the rows are parted."""
@@ -128,14 +153,18 @@ cdef class KeyReader:
             draft.add_int(LEVELS, <int32_t>column.values[rank])
         return draft.add_int(LEVEL_COUNTS, count)
 
-    cdef double threshold_between(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil:
-        """The threshold that parts two neighbouring keys."""
+    cdef Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil:
+        """The values that the threshold between two keys lies between."""
         cdef const RankedColumn* column = &self.columns[trial.column]
         if column.has_levels:
-            return NAN
+            return Neighbours(&ON_LEVELS, &ON_LEVELS)
         if trial.missing_side == MISSING_GO_RIGHT and above == trial.high:
-            return INFINITY
-        cdef double low = column.values[below], high = column.values[above], middle = (low + high) / 2
-        if isinf(middle):
-            middle = low / 2 + high / 2
-        return middle if middle < high else low
+            return Neighbours(&MISSING_OR_NOT, &MISSING_OR_NOT)
+        return Neighbours(column.values + below, column.values + above)
+
+
+cdef int32_t _most_rows_by_row(RankTable table, int32_t n_tried):
+    """The size of node up to which its rows take fewer cache lines than the columns that it tries."""
+    cdef double row_lines = <double>table.row_bytes / CACHE_LINE, n_together = min(n_tried, COLUMNS_READ_TOGETHER)
+    cdef double lines_by_column = n_together * table.n_rows * row_lines / table.n_columns
+    return <int32_t>max(lines_by_column / min(1 + row_lines, n_together), <double>ALL_PAIRS_LIMIT)

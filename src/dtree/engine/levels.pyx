@@ -44,8 +44,9 @@ cdef class LevelOrderer:
         Returns the share of the node's loss that such an order would remove by chance: a level's mean fits
         its own rows' noise, about one row's worth per level.
         """
-        cdef int32_t i, place, key = 0, n_rare = 0, n_channels = self.criterion.n_channels
+        cdef int32_t i, place, n_rare = 0, n_channels = self.criterion.n_channels
         cdef int32_t n_axes = n_channels - (not self.criterion.has_amounts), subset
+        cdef const double* level
         self.find_present(ranks)
         self.pitch, self.buffer.size = 1 + n_channels, 0
         self.totals = <double*>extend(&self.buffer, sizeof(double) * self.n_present * self.pitch)
@@ -54,7 +55,8 @@ cdef class LevelOrderer:
 
         if n_axes == 1:
             for place in range(self.n_present):
-                self.scores[place] = ordered_bits(self.totals[(place + 1) * self.pitch - 1] / self.totals[place * self.pitch])
+                level = self.totals + <size_t>place * self.pitch
+                self.scores[place] = ordered_bits(level[n_channels] / level[0])
         elif self.is_exact and self.n_present <= MOST_LEVELS_FOR_ALL_SETS:
             self.centre_totals()
             subset = self.find_best_subset()
@@ -70,8 +72,7 @@ cdef class LevelOrderer:
         for i in range(self.n_present):
             place = index_of(self.items[i])
             n_rare += self.rows_of_place[place] < WELL_FILLED_ROWS
-            key += 1
-            key_of_rank[self.rank_of_place[place]] = key
+            key_of_rank[self.rank_of_place[place]] = i + 1
         if column.has_missing:
             key_of_rank[0] = 0
         if column.n_ranks <= MANY_LEVELS:

@@ -1,11 +1,11 @@
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
+
+from dtree.engine.kernels cimport RankSource
 
 
 cdef struct RankedColumn:
-    const uint8_t* by_column  # one rank per row, `width` bytes each
-    const uint8_t* by_row  # the first row's rank in the row-major copy, if there is one
     const double* values  # per rank, ascending; NaN for the rank of missing
-    int32_t n_ranks, width
+    int32_t n_ranks
     bint has_missing  # if so, rank 0 is missing
     bint has_levels
 
@@ -14,6 +14,8 @@ cdef class RankTable:
     cdef readonly int32_t n_rows, n_columns
     cdef int32_t row_bytes  # 0 without a row-major copy
     cdef RankedColumn* columns
+    cdef RankSource* by_column
+    cdef RankSource* by_row
     cdef list arrays
 
     cdef void copy_rows(self, int32_t start, int32_t stop) noexcept nogil

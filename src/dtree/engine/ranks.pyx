@@ -5,7 +5,7 @@ import numpy as np
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cython cimport floating
 from libc.math cimport NAN
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from dtree.engine.sorting cimport argsort, bit_length, index_of, ordered_bits, value_of_bits
@@ -19,9 +19,6 @@ cdef enum:
     MOST_HASHED = 8192
     # Kernels fetch four bytes for every rank.
     OVERREAD = 3
-    # A table smaller than this stays in the cache whichever way it is read.
-    ROW_MAJOR_MIN_BYTES = 1 << 21
-    ROW_MAJOR_MIN_ROWS = 1 << 15
     # Kernels address the row-major copy with 32 bits.
     ROW_MAJOR_MAX_BYTES = 0x7fffffff
     COPY_BLOCK_ROWS = 256
@@ -49,22 +46,25 @@ cdef class RankTable:
     def __cinit__(self, list ranked, n_levels, int32_t n_rows, int n_threads):
         self.n_rows, self.n_columns, self.arrays = n_rows, len(ranked), ranked
         self.columns = <RankedColumn*>PyMem_Calloc(self.n_columns, sizeof(RankedColumn))
-        if self.columns == NULL:
+        self.by_column = <RankSource*>PyMem_Calloc(2 * self.n_columns, sizeof(RankSource))
+        if self.columns == NULL or self.by_column == NULL:
             raise MemoryError()
+        self.by_row = self.by_column + self.n_columns
         cdef const uint8_t[::1] ranks
         cdef const double[::1] values
-        cdef Py_ssize_t c, row_bytes = 0
+        cdef Py_ssize_t c, width, row_bytes = 0
         for c, (ranks, values) in enumerate(ranked):
-            self.columns[c] = RankedColumn(
-                &ranks[0], NULL, &values[0], values.shape[0], _width(values.shape[0]),
-                has_missing=values[0] != values[0], has_levels=n_levels[c] > 0,
-            )
-            row_bytes += self.columns[c].width
-        if n_rows >= ROW_MAJOR_MIN_ROWS and ROW_MAJOR_MIN_BYTES <= row_bytes * n_rows <= ROW_MAJOR_MAX_BYTES:
+            width = _width(values.shape[0])
+            self.columns[c] = RankedColumn(&values[0], values.shape[0], values[0] != values[0], n_levels[c] > 0)
+            self.by_column[c] = RankSource(&ranks[0], width, width)
+            row_bytes += width
+        # In a table that is wider than long, the columns are the more compact way in.
+        if row_bytes <= n_rows and row_bytes * n_rows <= ROW_MAJOR_MAX_BYTES:
             self._add_row_major_copy(row_bytes, n_threads)
 
     def __dealloc__(self):
         PyMem_Free(self.columns)
+        PyMem_Free(self.by_column)
 
     def column(self, Py_ssize_t index):
         """A column's ranks, and the value of each rank."""
@@ -77,8 +77,8 @@ cdef class RankTable:
         cdef Py_ssize_t c
         self.arrays.append(by_row)
         for c in range(self.n_columns):
-            self.columns[c].by_row = &by_row[self.row_bytes]
-            self.row_bytes += self.columns[c].width
+            self.by_row[c] = RankSource(&by_row[self.row_bytes], self.by_column[c].width, 1)
+            self.row_bytes += self.by_column[c].width
 
         def copy_part(Py_ssize_t part):
             cdef int32_t start = self.n_rows * part // n_threads, stop = self.n_rows * (part + 1) // n_threads
@@ -89,28 +89,27 @@ cdef class RankTable:
 
     cdef void copy_rows(self, int32_t start, int32_t stop) noexcept nogil:
         cdef int32_t c, end
-        cdef RankedColumn* column
+        cdef const uint8_t* column
+        cdef uint8_t* in_rows
         while start < stop:
             end = min(start + COPY_BLOCK_ROWS, stop)
             for c in range(self.n_columns):
-                column = &self.columns[c]
-                if column.width == 1:
-                    _copy_to_rows(column, start, end, self.row_bytes, 1)
-                elif column.width == 2:
-                    _copy_to_rows(column, start, end, self.row_bytes, 2)
+                column, in_rows = self.by_column[c].base, <uint8_t*>self.by_row[c].base
+                if self.by_column[c].width == 1:
+                    _spread(column, in_rows, start, end, self.row_bytes, 1)
+                elif self.by_column[c].width == 2:
+                    _spread(column, in_rows, start, end, self.row_bytes, 2)
                 else:
-                    _copy_to_rows(column, start, end, self.row_bytes, 4)
+                    _spread(column, in_rows, start, end, self.row_bytes, 4)
             start = end
 
 
-cdef inline void _copy_to_rows(
-    RankedColumn* column, size_t start, size_t stop, size_t row_bytes, size_t width
+cdef inline void _spread(
+    const uint8_t* column, uint8_t* in_rows, size_t start, size_t stop, size_t row_bytes, size_t width
 ) noexcept nogil:
-    cdef uint8_t* by_row = <uint8_t*>column.by_row
-    cdef const uint8_t* by_column = column.by_column
     cdef size_t row
     for row in range(start, stop):
-        memcpy(by_row + row * row_bytes, by_column + row * width, width)
+        memcpy(in_rows + row * row_bytes, column + row * width, width)
 
 
 cdef inline int32_t _width(int32_t n_ranks) noexcept nogil:

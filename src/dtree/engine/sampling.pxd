@@ -8,7 +8,7 @@ from dtree.engine.stream cimport next_below
 cdef class ColumnDeck:
     cdef int32_t[::1] given, order, swaps
     cdef int32_t size, first
-    cdef bint shuffles, rotates
+    cdef bint in_ensemble, shuffles, rotates
 
     cdef void start_tree(self, uint64_t* stream) noexcept nogil
 
@@ -16,18 +16,20 @@ cdef class ColumnDeck:
         if self.rotates:
             self.first = next_below(stream, self.size)
 
-    cdef inline int32_t draw(self, int32_t n_drawn, uint64_t* stream) noexcept nogil:
-        cdef int32_t place = self.first + n_drawn
-        if not self.shuffles:
-            return self.order[place if place < self.size else place - self.size]
-        place = self.swaps[n_drawn] = n_drawn + next_below(stream, self.size - n_drawn)
-        self.order[place], self.order[n_drawn] = self.order[n_drawn], self.order[place]
-        return self.order[n_drawn]
+    cdef inline const int32_t* deal(self, int32_t n_drawn, int32_t count, uint64_t* stream) noexcept nogil:
+        """The node's next `count` columns."""
+        cdef int32_t* order = &self.order[0]
+        cdef int32_t i, place
+        if self.shuffles:
+            for i in range(n_drawn, n_drawn + count):
+                place = self.swaps[i] = i + next_below(stream, self.size - i)
+                order[place], order[i] = order[i], order[place]
+        return order + self.first + n_drawn
 
     cdef inline void put_back(self, int32_t n_drawn) noexcept nogil:
         """Undoes the draws, so that a node's columns do not depend on which nodes its thread grew before."""
         cdef int32_t i, place
-        if self.shuffles:
+        if self.shuffles and not self.in_ensemble:  # there, one thread grows the whole tree
             for i in range(n_drawn - 1, -1, -1):
                 place = self.swaps[i]
                 self.order[place], self.order[i] = self.order[i], self.order[place]

@@ -64,16 +64,18 @@ cdef class ColumnDeck:
 
     def __cinit__(self, columns, Py_ssize_t n_tried, bint in_ensemble):
         self.given = np.array(columns, np.int32)
-        self.order, self.swaps = np.array([columns, columns], np.int32)
-        self.size = len(columns)
+        self.order, self.swaps = np.tile(self.given, 2), np.empty_like(self.given)  # twice, to deal from any start
+        self.size, self.in_ensemble = len(columns), in_ensemble
         self.shuffles = n_tried < self.size
         # Where all are tried, a shuffle per tree and a random start per node is as fair, and much cheaper.
         self.rotates = in_ensemble and not self.shuffles
 
     cdef void start_tree(self, uint64_t* stream) noexcept nogil:
         cdef int32_t i, place
-        if self.rotates:
+        if self.in_ensemble:
             for i in range(self.size):
                 place = next_below(stream, i + 1)
                 self.order[i] = self.order[place]
                 self.order[place] = self.given[i]
+            for i in range(self.size):
+                self.order[self.size + i] = self.order[i]

@@ -14,7 +14,6 @@ cdef struct Choice:
     int32_t cut  # rows whose key is at most this go left
     bint is_scored  # the only cut to pass the screen need not be
     double merit  # its gain, less its column's handicap
-    double threshold  # a random cut's own; otherwise NaN
     uint64_t left_rows  # in a small node, where known; otherwise 0
 
 
@@ -26,7 +25,7 @@ cdef class Splitter:
     cdef ColumnDeck deck
     cdef int32_t n_tried
     cdef int forced_strategy
-    cdef bint is_monotonic
+    cdef bint is_monotonic, has_random_cuts
     cdef const int8_t[::1] directions
     cdef object cancelled
     cdef long long work_since_check
@@ -51,9 +50,12 @@ cdef class Splitter:
 
     cdef int choose_strategy(self) noexcept nogil
     cdef int search(self, Trial* trials, int32_t n_trials) except -1 nogil
-    cdef int try_random_cuts(self, Trial* trials, int32_t n_trials) except -1 nogil
+    cdef int search_screened(self, Trial* trials, int32_t n_trials) except -1 nogil
+    cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
+    cdef int try_missing_or_not(self, Trial* trials, int32_t n_trials) except -1 nogil
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil
     cdef void plan_buckets(self, Trial* trial) noexcept nogil
+    cdef float bar_for(self, double gain) noexcept nogil
     cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil
     cdef int try_open_rows(self, Trial* trial, float bar) except -1 nogil
     cdef int try_open_buckets(self, Trial* trial, float bar) except -1 nogil

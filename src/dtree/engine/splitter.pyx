@@ -15,8 +15,10 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from dtree.engine.draft cimport Neighbours
 from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PADDING, Parting, screen_scratch_bytes
-from dtree.engine.keys cimport MISSING_GO_LEFT, NONE_MISSING
+from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, NONE_MISSING, first_cut, last_cut
+from dtree.engine.random_cuts cimport place_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items
@@ -28,16 +30,21 @@ cdef enum:
     ALL_PAIRS
     BUCKETS
     SORT
-    RANDOM
+    ONE_CUT
 
 cdef enum:
     # Above this, counting into buckets beats comparing every pair of rows.
-    ALL_PAIRS_MAX_ROWS = 64
-    MIN_BUCKETS = 16
+    ALL_PAIRS_MAX_ROWS = 48
+    # Scoring a bucket costs as much as counting this many rows, and one more per channel.
+    BUCKET_COST = 2
+    MIN_BUCKETS = 31
     MAX_BUCKETS = 1024
+    # A bucket per key needs neither bounds nor sorting, which is worth this many times the buckets.
+    EXACT_BUCKETS_WORTH = 6
     # Columns are screened in batches whose keys stay in the second-level cache.
     BATCH_KEYS = 1 << 16
-    BATCH_TRIALS = 256
+    MIN_BATCH_COLUMNS = 4
+    MAX_BATCH_COLUMNS = 256
     # Sorting a row and scoring its cut takes about this many times as long as passing over it.
     SORT_COST = 16
     # Rows times columns between two looks at Ctrl-C: some 20 ms.
@@ -51,20 +58,23 @@ cdef double TIE_SHARE = 2.0 ** -43
 cdef class Splitter:
     def __cinit__(self, RankTable table, Criterion criterion, rules, cancelled):
         self.kernels, self.criterion, self.cancelled = &active_kernels().search, criterion, cancelled
-        self.reader = KeyReader(table, criterion, rules)
+        self.reader = KeyReader(table, criterion, rules, min(rules.columns_tried, table.n_columns))
         columns = np.arange(table.n_columns) if rules.columns is None else rules.columns
         self.deck, self.n_tried = ColumnDeck(columns, rules.columns_tried, rules.in_ensemble), rules.columns_tried
-        self.forced_strategy = RANDOM if rules.random_cuts else rules.strategy if criterion.has_screen else SORT
+        self.forced_strategy = rules.strategy if criterion.has_screen else SORT
+        self.has_random_cuts = rules.random_cuts
+        if self.has_random_cuts and self.forced_strategy != SORT:
+            self.forced_strategy = ONE_CUT
         self.is_monotonic = rules.monotonic is not None
         self.directions = rules.monotonic if self.is_monotonic else np.zeros(table.n_columns, np.int8)
 
         # A batch holds the best trial of the batches before it, and each column may make two.
         cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING
-        self.most_trials = 1 + 2 * min(self.n_tried, table.n_columns, BATCH_TRIALS)
+        self.most_trials = 1 + 2 * min(self.n_tried, table.n_columns, MAX_BATCH_COLUMNS)
         self.trials = <Trial*>PyMem_Calloc(self.most_trials, sizeof(Trial))
         if self.trials == NULL:
             raise MemoryError()
-        n_keys = min(self.most_trials * pitch, BATCH_KEYS + 3 * pitch)
+        n_keys = min(self.most_trials * pitch, 2 * BATCH_KEYS + (1 + 2 * MIN_BATCH_COLUMNS) * pitch)
         self.keys, self.bounds = np.empty(n_keys, np.int32), np.empty(n_keys, np.float32)
         self.picked, self.gains = np.empty(2 * pitch, np.int32), np.empty(pitch)
         self.items, self.spare = np.empty((2, pitch), np.uint64)
@@ -78,10 +88,10 @@ cdef class Splitter:
     cdef int find_split(self, Node* node) except -1 nogil:
         """Searches the node that the criterion has open. Returns whether it has an allowed split."""
         self.node, self.is_screen_ready = node, False
-        self.best = Choice(NULL, 0, True, -INFINITY, NAN, 0)
+        self.best = Choice(NULL, 0, True, -INFINITY, 0)
         self.strategy, self.tolerance = self.choose_strategy(), TIE_SHARE * fabs(self.criterion.loss)
         self.trusts_screen = (
-            self.strategy <= BUCKETS and not self.criterion.rules_out_cuts and not self.is_monotonic
+            self.strategy != SORT and not self.criterion.rules_out_cuts and not self.is_monotonic
         )
         self.reader.open(node)
         if node.depth == 0:
@@ -91,24 +101,28 @@ cdef class Splitter:
         self.deck.start_node(&node.stream)
 
         cdef size_t pitch = (node.n_rows + PADDING - 1) // PADDING * PADDING
-        cdef int32_t n_drawn = 0, n_kept = 0, n_trials = 0, n_new
-        cdef bint has_varied = False
-        cdef Trial* trial
+        cdef int32_t n_drawn = 0, n_kept = 0, n_trials, count, n_wanted = min(self.n_tried, self.deck.size)
+        cdef int32_t batch_size = MAX_BATCH_COLUMNS
+        if pitch * MAX_BATCH_COLUMNS > BATCH_KEYS:
+            batch_size = max(BATCH_KEYS // <int32_t>pitch, MIN_BATCH_COLUMNS)
+        cdef const int32_t* columns
+        cdef bint has_varied = False, any_cut_will_do = node.n_rows == 2 and self.trusts_screen
         # As in scikit-learn, a constant column uses up a try, but the search goes on until one varies.
-        while n_drawn < self.deck.size and (n_drawn < self.n_tried or not has_varied):
-            trial = &self.trials[n_trials]
-            trial[0].keys, trial[0].bounds = &self.keys[n_trials * pitch], &self.bounds[n_trials * pitch]
-            trial[1].keys, trial[1].bounds = trial.keys + pitch, trial.bounds + pitch
-            n_new = self.reader.read(self.deck.draw(n_drawn, &node.stream), trial)
-            n_drawn, n_trials, has_varied = n_drawn + 1, n_trials + n_new, has_varied | (n_new > 0)
-            if node.n_rows == 2 and n_new and self.trusts_screen and trial.handicap == 0:
-                self.best = Choice(trial, trial.first_cut, False, -INFINITY, NAN, 0)
-                n_trials = n_kept
+        while n_drawn < n_wanted or (not has_varied and n_drawn < self.deck.size):
+            count = 1 if any_cut_will_do else min(max(n_wanted - n_drawn, 1), batch_size)
+            n_kept = _keep(&self.best, self.trials, &self.keys[0], pitch)
+            columns = self.deck.deal(n_drawn, count, &node.stream)
+            n_trials = self.reader.read(columns, count, &self.keys[n_kept * pitch], pitch, self.trials + n_kept)
+            n_drawn += count
+            if n_trials == 0:
+                continue
+            if any_cut_will_do and self.trials[n_kept].handicap == 0:
+                self.best = Choice(self.trials + n_kept, self.trials[n_kept].low, False, -INFINITY, 0)
+                if self.has_random_cuts:
+                    self.place_random_cuts(self.best.trial, 1)
                 break
-            if n_trials > n_kept and (n_trials * pitch > BATCH_KEYS or n_trials + 2 > self.most_trials):
-                self.search(self.trials + n_kept, n_trials - n_kept)
-                n_trials = n_kept = _keep(&self.best, self.trials, pitch)
-        self.search(self.trials + n_kept, n_trials - n_kept)
+            has_varied = True
+            self.search(self.trials + n_kept, n_trials)
         self.deck.put_back(n_drawn)
         return self.best.trial != NULL
 
@@ -132,19 +146,18 @@ cdef class Splitter:
             (right if direction > 0 else left).lowest = self.criterion.middle
 
         cdef double left_share = self.criterion.share_out(trial.keys, cut, left, right)
-        cdef bint missing_left = (
-            left_share > 0.5 + TIE_SHARE if trial.missing_side == NONE_MISSING else trial.missing_side == MISSING_GO_LEFT
-        )
+        cdef bint missing_left = trial.missing_side == MISSING_GO_LEFT
+        if trial.missing_side == NONE_MISSING:
+            missing_left = left_share > 0.5 + TIE_SHARE
         if self.reader.columns[trial.column].has_levels:
             self.reader.add_levels(draft, trial, cut, missing_left)
-        cdef Parting parting = self.kernels.partition(trial.keys, node.n_rows, cut, node.rows, node.counts, &self.picked[0])
+        cdef Parting parting
+        self.kernels.partition(trial.keys, node.n_rows, cut, node.rows, node.counts, &self.picked[0], &parting)
         left.n_rows, right.n_rows = parting.n_left, node.n_rows - parting.n_left
         right.rows, right.counts = node.rows + parting.n_left, node.counts + parting.n_left
 
-        cdef double threshold = self.best.threshold
-        if threshold != threshold:
-            threshold = self.reader.threshold_between(trial, parting.below, parting.above)
-        return draft.add_split(trial.column, threshold, missing_left)
+        cdef Neighbours neighbours = self.reader.neighbours(trial, parting.below, parting.above)
+        return draft.add_split(trial.column, neighbours, trial.threshold if self.has_random_cuts else NAN, missing_left)
 
     cdef int choose_strategy(self) noexcept nogil:
         if self.forced_strategy == AUTOMATIC:
@@ -156,39 +169,49 @@ cdef class Splitter:
     cdef int search(self, Trial* trials, int32_t n_trials) except -1 nogil:
         """Improves on `best` with a batch of trials."""
         cdef int32_t t
-        if n_trials == 0:
-            return 0
-        self.work_since_check += <int64_t>(self.node.n_rows + 32) * n_trials * (1 if self.strategy <= BUCKETS else 8)
+        self.work_since_check += <int64_t>(self.node.n_rows + 32) * n_trials * (8 if self.strategy == SORT else 1)
         if self.work_since_check > WORK_PER_CHECK:
             self.check_for_interrupt()
-        if self.strategy == RANDOM:
-            return self.try_random_cuts(trials, n_trials)
-        if self.strategy == SORT:
+        if self.has_random_cuts:
+            self.place_random_cuts(trials, n_trials)
+        if self.strategy != SORT:
+            self.search_screened(trials, n_trials)
+        elif self.has_random_cuts:
             for t in range(n_trials):
-                self.try_cuts(&trials[t], trials[t].first_cut, trials[t].last_cut)
-            return 0
+                self.try_cuts(&trials[t], trials[t].cut, trials[t].cut)
+        else:
+            for t in range(n_trials):
+                self.try_cuts(&trials[t], first_cut(&trials[t]), last_cut(&trials[t]))
+        if self.has_random_cuts and not self.reader.ranks_are_keys:
+            self.try_missing_or_not(trials, n_trials)
+        return 0
 
+    cdef int search_screened(self, Trial* trials, int32_t n_trials) except -1 nogil:
         self.score_best()
         cdef Choice before = self.best
         cdef double promised = self.screen(trials, n_trials) - self.tolerance
+        self.criterion.least_gain = max(promised, self.best.merit) if self.trusts_screen else -INFINITY
         self.try_open_cuts(trials, n_trials, promised)
+        self.criterion.least_gain = -INFINITY
         if not self.trusts_screen and self.best.merit < promised:
             # The cut that set the bar was not allowed. Go again, with the bar at one that is.
             promised, self.best = self.best.merit - self.tolerance, before
             self.try_open_cuts(trials, n_trials, promised)
         return 0
 
-    cdef int try_random_cuts(self, Trial* trials, int32_t n_trials) except -1 nogil:
-        cdef int32_t t, cut
-        cdef double threshold, fraction = 0
+    cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil:
+        cdef int32_t t
+        cdef double fraction = 0
         for t in range(n_trials):
             if trials[t].missing_side != MISSING_GO_LEFT:  # both sides of missing get the same threshold
                 fraction = next_fraction(&self.node.stream)
-            cut = self.reader.random_cut(&trials[t], fraction, &threshold)
-            if self.try_cuts(&trials[t], cut, cut):
-                self.best.threshold = threshold
-            if trials[t].missing_side != NONE_MISSING and trials[t].missing_side != MISSING_GO_LEFT:
-                self.try_cuts(&trials[t], trials[t].last_cut, trials[t].last_cut)
+            place_cut(&trials[t], &self.reader.columns[trials[t].column], self.node.n_rows, fraction)
+
+    cdef int try_missing_or_not(self, Trial* trials, int32_t n_trials) except -1 nogil:
+        cdef int32_t t
+        for t in range(n_trials):
+            if trials[t].missing_side == MISSING_GO_RIGHT:
+                self.try_cuts(&trials[t], last_cut(&trials[t]), last_cut(&trials[t]))
         return 0
 
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil:
@@ -198,38 +221,48 @@ cdef class Splitter:
         if is_new_node:
             self.criterion.prepare_screen()
             self.is_screen_ready = True
+        for t in range(n_trials):
+            trials[t].bounds = &self.bounds[0] + (trials[t].keys - &self.keys[0])
         if self.strategy == ALL_PAIRS:
             self.kernels.screen_pairs(&self.criterion.screen, trials, n_trials)
+        elif self.strategy == ONE_CUT:
+            self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
         else:
             for t in range(n_trials):
                 self.plan_buckets(&trials[t])
             self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, is_new_node)
-        cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain
+        cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain, per_scale = 1 / scale
         for t in range(n_trials):
-            if trials[t].top_estimate >= 0:
-                top = max(top, self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale)
-        return top / scale
+            top = max(self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale, top)
+        return top * per_scale
 
     cdef void plan_buckets(self, Trial* trial) noexcept nogil:
         """More buckets take longer to score, and leave fewer rows to sort."""
         cdef int32_t n_rows = self.node.n_rows, span = trial.high - trial.low
-        cdef int32_t wanted = min(max(n_rows // (3 + self.criterion.n_scored), MIN_BUCKETS), MAX_BUCKETS)
+        cdef int32_t wanted = min(max(n_rows // (BUCKET_COST + self.criterion.n_scored), MIN_BUCKETS), MAX_BUCKETS)
         trial.shift = 0
-        if span >= min(4 * wanted, n_rows, MAX_BUCKETS):
+        if span >= min(EXACT_BUCKETS_WORTH * wanted, n_rows, MAX_BUCKETS):
             trial.shift = bit_length((span - 1) // min(wanted, n_rows - 1))
         trial.n_buckets = 2 + ((span - 1) >> trial.shift)
+
+    cdef float bar_for(self, double gain) noexcept nogil:
+        """The lowest estimate that a cut with this gain could have."""
+        return max(self.criterion.lowered(gain * self.criterion.estimate_per_gain), 0)
 
     cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil:
         """Tries every cut whose merit could reach `goal`."""
         cdef int32_t t
-        cdef double bar
+        cdef float bar, lowest_bar = self.bar_for(goal)
         for t in range(n_trials):
-            bar = (max(goal, self.best.merit) + trials[t].handicap) * self.criterion.estimate_per_gain
-            bar = max(self.criterion.lowered(bar), 0)
-            if trials[t].top_bound < <float>bar:
+            if trials[t].top_bound < lowest_bar:
+                continue
+            bar = self.bar_for(max(goal, self.best.merit) + trials[t].handicap)
+            if trials[t].top_bound < bar:
                 continue
             if self.strategy == ALL_PAIRS:
                 self.try_open_rows(&trials[t], bar)
+            elif self.strategy == ONE_CUT:
+                self.try_cuts(&trials[t], trials[t].cut, trials[t].cut)
             else:
                 self.try_open_buckets(&trials[t], bar)
             if self.best.merit >= self.criterion.loss - self.tolerance:
@@ -266,11 +299,11 @@ cdef class Splitter:
 
     cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil:
         """Tries the cuts at the keys from `first` to `last`. Returns whether one is the best so far."""
-        first, last = max(first, trial.first_cut), min(last, trial.last_cut)
+        first, last = max(first, first_cut(trial)), min(last, last_cut(trial))
         if first > last:
             return False
         if first == last and self.trusts_screen and self.best.trial == NULL:
-            self.best = Choice(trial, first, False, -INFINITY, NAN, 0)
+            self.best = Choice(trial, first, False, -INFINITY, 0)
             return True
         self.score_best()
         cdef int32_t i, winner = -1, n_gains = self.score_cuts(trial, first, last)
@@ -281,7 +314,7 @@ cdef class Splitter:
         if winner < 0:
             return False
         cdef int32_t cut = trial.keys[index_of(self.items[winner - 1])] if winner else first
-        self.best = Choice(trial, cut, True, self.gains[winner] - trial.handicap, NAN, 0)
+        self.best = Choice(trial, cut, True, self.gains[winner] - trial.handicap, 0)
         return True
 
     cdef int32_t score_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil:
@@ -310,13 +343,12 @@ cdef class Splitter:
         return 0
 
 
-cdef int32_t _keep(Choice* best, Trial* trials, size_t pitch) noexcept nogil:
+cdef inline int32_t _keep(Choice* best, Trial* trials, int32_t* keys, size_t pitch) noexcept nogil:
     """Moves the best trial to the front, out of the next batch's way. Returns how many trials are kept."""
-    cdef int32_t* keys = trials[0].keys
     if best.trial == NULL:
         return 0
-    if best.trial != trials:
+    if best.trial.keys != keys:
         memcpy(keys, best.trial.keys, pitch * sizeof(int32_t))
-        trials[0] = best.trial[0]
-        trials[0].keys, best.trial = keys, trials
+    trials[0] = best.trial[0]
+    trials[0].keys, best.trial = keys, trials
     return 1

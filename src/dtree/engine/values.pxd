@@ -6,12 +6,14 @@ from dtree.engine.criterion cimport Criterion
 cdef class ValueCriterion(Criterion):
     cdef const double[:, ::1] targets
     cdef double target_scale  # a power of two that keeps squares of the targets far from overflow and underflow
+    cdef double target_unit  # its inverse
     cdef bint positive_leaves
 
     # The open node, per output, in scaled targets.
-    cdef double[::1] means, reaches  # a reach is the largest residual
-    cdef double[::1] residuals
-    cdef double travel  # the largest weighted sum of absolute residuals
+    cdef double[::1] gaps  # per row: its target less that of one chosen row
+    cdef double[::1] means, mean_gaps
+    cdef double[::1] reaches  # the largest residual
+    cdef double travel  # no output's weighted absolute residuals add up to more
     cdef bint has_zeros
 
     cdef int32_t n_sums  # of `amounts`: none until needed; one per output; and as many again if `has_zeros`
@@ -19,6 +21,6 @@ cdef class ValueCriterion(Criterion):
     cdef int32_t[::1] screen_amounts
 
     cdef bint centre_output(self, int32_t output, int32_t pivot) noexcept nogil
-    cdef double log_loss(self, int32_t output) noexcept nogil
+    cdef double loss_about_mean(self, int32_t output, bint logarithmic) noexcept nogil
     cdef void round_amounts(self) noexcept nogil
     cdef double gain_if_allowed(self, int32_t n_left, int64_t weight) noexcept nogil

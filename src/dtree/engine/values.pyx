@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 
 from dtree.engine.branch cimport Node
@@ -26,6 +26,8 @@ cdef enum:
 cdef double LEAST_TRAVEL = 2.0 ** -400
 # Beyond this the screen's float32 masses could overflow. It has no precision left by then either.
 cdef double MOST_RATE = 2.0 ** 80
+# Squares about the chosen row that are this many times the loss have too few of its digits left.
+cdef double MOST_CANCELLATION = 256
 cdef double MEAN_ROUNDING = 2.0 ** -21
 
 
@@ -34,67 +36,82 @@ cdef class ValueCriterion(Criterion):
         self.targets, self.positive_leaves = targets.values, targets.positive_leaves
         largest = max(targets.values.max(), -targets.values.min())
         self.target_scale = math.ldexp(1, min(TARGET_EXPONENT - math.frexp(largest)[1], 1000))
+        self.target_unit = 1 / self.target_scale
         self.n_channels = self.n_scored = self.width
         self.has_screen = self.has_amounts = True
-        self.means, self.reaches = np.zeros((2, self.width))
+        self.means, self.mean_gaps, self.reaches = np.zeros((3, self.width))
         size = self.width * (n_rows + PADDING) + PADDING
-        self.residuals, self.screen_amounts = np.empty(size), np.empty(size, np.int32)
+        self.gaps, self.screen_amounts = np.empty(size), np.empty(size, np.int32)
         self.amounts = np.empty(size * (1 + self.positive_leaves), np.int64)
 
     cdef double user_impurity(self, double impurity) noexcept nogil:
-        impurity = impurity * self.impurity_unit / self.target_scale
-        return impurity / self.target_scale if self.family == SQUARE else impurity
+        impurity = impurity * self.impurity_unit * self.target_unit
+        return impurity * self.target_unit if self.family == SQUARE else impurity
 
     cdef int open(self, const Node* node) except -1 nogil:
         self.node, self.pitch = node, node.n_rows
         self.loss = self.travel = self.n_sums = self.has_zeros = 0
-        cdef int32_t output, pivot = self.weigh_rows()
+        cdef int32_t output
+        if node.n_rows == 1 and self.row_weights == NULL:  # half the nodes of a full tree
+            self.weight, self.weight_unit = node.counts[0], 1
+            for output in range(self.width):
+                self.means[output] = self.targets[output, node.rows[0]] * self.target_scale
+            return False
+        cdef int32_t pivot = 0 if self.row_weights == NULL else self.weigh_rows()
         cdef bint differs = False
         for output in range(self.width):
             differs |= self.centre_output(output, pivot)
+        if self.row_weights == NULL:
+            self.weight_unit, self.min_weight = 1, self.min_tree_weight
         self.centre = self.means[0]
         self.rules_out_cuts = self.min_rows > 1 or self.min_weight > 0 or self.has_zeros
         return differs
 
     cdef bint centre_output(self, int32_t output, int32_t pivot) noexcept nogil:
-        """Works out an output's mean and residuals, and adds its loss. Returns whether its targets differ."""
+        """Works out an output's gaps and mean, and adds its loss. Returns whether its targets differ."""
         cdef const double* targets = &self.targets[output, 0]
         cdef const int32_t* rows = self.node.rows
-        cdef double* residuals = &self.residuals[output * self.pitch]
+        cdef const int32_t* counts = self.node.counts
+        cdef const int64_t* weights = NULL
+        cdef double* gaps = &self.gaps[output * self.pitch]
         cdef int32_t i, n_rows = self.node.n_rows
+        cdef int64_t weight, whole = 0
         cdef double scale = self.target_scale, origin = targets[rows[pivot]] * scale
-        cdef double gap, low = 0, high = 0, total = 0, weighted, squares = 0, travel = 0
+        cdef double gap, low = 0, high = 0, total = 0, squares = 0
+        if self.row_weights != NULL:
+            weights = &self.weights[0]
         for i in range(n_rows):
-            gap = residuals[i] = targets[rows[i]] * scale - origin
-            total += self.weight_of(i) * gap
+            gap = gaps[i] = targets[rows[i]] * scale - origin
+            weight = counts[i] if weights == NULL else weights[i]
+            whole, total, squares = whole + weight, total + weight * gap, squares + weight * gap * gap
             low, high = min(low, gap), max(high, gap)
+        self.weight = whole
         if low == high:
-            self.means[output], self.reaches[output] = origin, 0
+            self.means[output], self.mean_gaps[output], self.reaches[output] = origin, 0, 0
             return False
-        cdef double mean_gap = total / self.weight
-        self.means[output], self.reaches[output] = origin + mean_gap, max(high - mean_gap, mean_gap - low)
-        for i in range(n_rows):
-            gap = residuals[i] = residuals[i] - mean_gap
-            weighted = self.weight_of(i) * gap
-            squares += weighted * gap
-            travel += fabs(weighted)
-        self.travel = max(self.travel, travel)
+        cdef double mean_gap = total / whole, loss = squares - total * mean_gap
+        self.means[output], self.mean_gaps[output] = origin + mean_gap, mean_gap
+        self.reaches[output] = max(high - mean_gap, mean_gap - low)
+        if squares > MOST_CANCELLATION * loss:
+            loss = self.loss_about_mean(output, False)
+        self.travel = max(self.travel, sqrt(whole * loss))
         self.has_zeros |= self.positive_leaves and origin + low <= 0
-        self.loss += self.log_loss(output) if self.screen.logarithmic else squares
+        self.loss += self.loss_about_mean(output, True) if self.screen.logarithmic else loss
         return True
 
-    cdef double log_loss(self, int32_t output) noexcept nogil:
-        cdef const double* residuals = &self.residuals[output * self.pitch]
-        cdef double loss = 0
+    cdef double loss_about_mean(self, int32_t output, bint logarithmic) noexcept nogil:
+        cdef const double* gaps = &self.gaps[output * self.pitch]
+        cdef double loss = 0, residual
         cdef int32_t i
         for i in range(self.node.n_rows):
-            loss += self.weight_of(i) * deviance(residuals[i], self.means[output])
+            residual = gaps[i] - self.mean_gaps[output]
+            loss += self.weight_of(i) * (deviance(residual, self.means[output]) if logarithmic else residual * residual)
         return loss
 
     cdef int summarise(self, Draft draft) except -1 nogil:
         cdef int32_t output
         for output in range(self.width):
-            draft.add_double(VALUES, self.clipped(self.means[output]) / self.target_scale)
+            draft.add_double(VALUES, self.clipped(self.means[output]) * self.target_unit)
         return draft.add_summary(
             self.node.n_rows, self.weight * self.weight_unit, self.user_impurity(self.loss / self.weight)
         )
@@ -113,15 +130,16 @@ cdef class ValueCriterion(Criterion):
         cdef double scale = room / max(self.travel * weight_scale + moved_weight * reach, LEAST_TRAVEL)
 
         cdef const int32_t* weights = self.screen.weights
-        cdef const double* residuals
+        cdef const double* gaps
+        cdef double mean_gap
         cdef int32_t* amounts
         cdef Channel* channel
         self.estimate_slack = 0
         for output in range(self.width):
-            residuals, amounts = &self.residuals[output * self.pitch], &self.screen_amounts[output * self.pitch]
-            total = 0
+            gaps, amounts = &self.gaps[output * self.pitch], &self.screen_amounts[output * self.pitch]
+            mean_gap, total = self.mean_gaps[output], 0
             for i in range(n_rows):
-                amounts[i] = <int32_t>(weights[i] * scale * residuals[i])
+                amounts[i] = <int32_t>(weights[i] * scale * (gaps[i] - mean_gap))
                 total += amounts[i]
             channel = &self.channels[output]
             channel.mean = total / whole
@@ -129,7 +147,8 @@ cdef class ValueCriterion(Criterion):
             # Rounding moved each amount by under one unit, and each weight by `moved_weight / n_rows`.
             if not self.screen.logarithmic:
                 drift = MEAN_ROUNDING * total
-                self.estimate_slack += ROOT_ERROR_FACTOR * 2 * (n_rows + drift * drift)
+                self.estimate_slack += n_rows * min(2.0 * ROOT_ERROR_FACTOR, 4.0 * channel.slope)
+                self.estimate_slack += 4 * channel.slope * fabs(drift) + 2 * drift * drift
                 self.estimate_slack += moved_weight * 4 * channel.slope * channel.slope
             elif self.reaches[output] > 0:
                 channel.rate = min(self.means[output] * scale + channel.mean, MOST_RATE)
@@ -142,7 +161,7 @@ cdef class ValueCriterion(Criterion):
 
     cdef void round_amounts(self) noexcept nogil:
         """Turns weighted residuals into integers, on a grid finer than float64 could add them up."""
-        cdef double scale = (1LL << EXACT_BITS) / max(self.travel, LEAST_TRAVEL)
+        cdef double scale = (1LL << EXACT_BITS) / max(self.travel, LEAST_TRAVEL), residual
         cdef int32_t c, i, n_rows = self.node.n_rows
         cdef int64_t* amounts
         cdef int64_t total
@@ -154,7 +173,8 @@ cdef class ValueCriterion(Criterion):
             if c < self.width:
                 self.rates[c] = self.means[c] * scale if self.reaches[c] > 0 else 0
                 for i in range(n_rows):
-                    amounts[i] = <int64_t>(self.weight_of(i) * scale * self.residuals[c * self.pitch + i])
+                    residual = self.gaps[c * self.pitch + i] - self.mean_gaps[c]
+                    amounts[i] = <int64_t>(self.weight_of(i) * scale * residual)
                     total += amounts[i]
             else:  # counts the positive targets, which rounded residuals could not tell
                 for i in range(n_rows):

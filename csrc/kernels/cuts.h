@@ -1,0 +1,34 @@
+/* Screens single cuts, each with a pass of masked sums. */
+
+/* Writes each channel's total left of a cut to `sums`, `pitch` apart. Returns the weight on the left. */
+INLINE int32_t total_left(const Screen *screen, const int32_t *keys, int32_t cut, int32_t *sums, size_t pitch) {
+    int32_t weight = 0;
+    for (int32_t c = 0, start = 0; c < screen->n_channels; start = screen->channels[c++].stop) {
+        if (screen->amounts) {
+            weight = sum_two_left(keys, screen->weights, screen->amounts + c * screen->pitch, 0, screen->n_rows, cut,
+                                  sums + c * pitch);
+        } else {
+            weigh_left(keys, screen->weights, start, screen->channels[c].stop, cut, sums + c * pitch);
+            weight += sums[c * pitch];
+        }
+    }
+    return weight;
+}
+
+static void screen_cuts(const Screen *screen, Trial *trials, int32_t n_trials) {
+    int32_t packed[ALL_PAIRS_LIMIT], weights[LANES] = {0}, *sums = screen->scratch;
+    int packs = screen->packs && screen->n_rows <= ALL_PAIRS_LIMIT;
+    float estimates[LANES];
+    if (packs) pack_rows(screen, packed);
+    for (; n_trials > 0; trials += LANES, n_trials -= LANES) {
+        int32_t count = MIN(n_trials, LANES), *scored = sums + screen->first_scored * LANES;
+        for (int32_t t = 0; t < count; t++) {
+            if (packs) weigh_left(trials[t].keys, packed, 0, screen->n_rows, trials[t].cut, weights + t);
+            else weights[t] = total_left(screen, trials[t].keys, trials[t].cut, sums + t, LANES);
+        }
+        VInt weight = int_load(weights);
+        if (packs) weight = unpack(weight, scored);
+        float_store(estimates, estimate_cuts(screen, screen->logarithmic, screen->n_scored, scored, LANES, weight));
+        for (int32_t t = 0; t < count; t++) trials[t].top_bound = trials[t].top_estimate = estimates[t];
+    }
+}

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+
+from dtree.engine.ranks import presort
+
+
+def assert_ranks_as_numpy_does(column):
+    ranks, values = presort([column], np.zeros(1, np.int32), 1).column(0)
+    missing = np.isnan(column)
+    expected = np.unique(column[~missing])
+    assert_array_equal(values, [np.nan, *expected] if missing.any() else expected)
+    assert_array_equal(values[ranks], column)
+    assert ranks.dtype == np.min_scalar_type(len(values) - 1)
+
+
+@given(arrays(st.sampled_from([np.float32, np.float64]), st.integers(1, 200)))
+def test_any_floats_are_ranked(column):
+    assert_ranks_as_numpy_does(column)
+
+
+@pytest.mark.parametrize("n_distinct", [1, 256, 257, 8192, 8193, 65536, 65537])
+def test_ranks_take_the_narrowest_type_whether_hashed_or_sorted(n_distinct):
+    rng = np.random.default_rng(0)
+    assert_ranks_as_numpy_does(rng.permutation(np.resize(rng.normal(size=n_distinct), 70_000)))
+
+
+def test_values_that_differ_only_in_their_last_bits_are_sorted():
+    rng = np.random.default_rng(0)
+    clusters = rng.choice([-1e300, 1.0, 3.0, 1e300], 20_000)
+    assert_ranks_as_numpy_does(clusters * (1 + rng.integers(2**20, size=20_000) * 2.0**-52))
+
+
+def test_strides_and_threads_change_no_rank():
+    X = np.random.default_rng(0).normal(size=(20_000, 12)).round(2)
+    plain = presort(np.asfortranarray(X[::-2]), np.zeros(12, np.int32), 1)
+    strided = presort(X[::-2], np.zeros(12, np.int32), 3)
+    for column in range(12):
+        assert_array_equal(plain.column(column)[0], strided.column(column)[0])
