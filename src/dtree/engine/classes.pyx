@@ -11,8 +11,8 @@ from dtree.engine.sorting cimport index_of
 
 # In float32, a class's excess is off by at most this share of the class's total.
 cdef double EXCESS_ROUNDING = 2.0 ** -22
-# Each step of a float64 sum of squares is off by at most this share of the largest square.
-cdef double SUM_ROUNDING = 2.0 ** -49
+# Each step of a running float64 sum is off by at most this share of its largest possible term.
+cdef double SUM_ROUNDING = 2.0 ** -48
 
 
 cdef class ClassCriterion(Criterion):
@@ -121,7 +121,7 @@ cdef class ClassCriterion(Criterion):
         cdef int64_t weight
         cdef int32_t i, n_left = self.sum_left(keys, first, &weight)
         gains[0] = self.gain_of_totals(weight) if self.allows_totals(n_left, weight) else no_gain()
-        if n_items and self.n_scored > 2 and self.family == SQUARE and self.least_gain > 0:
+        if n_items and self.n_scored > 2 and self.least_gain > 0:
             self.score_promising_cuts(n_left, weight, items, n_items, gains + 1)
             return 0
         for i in range(n_items):
@@ -135,26 +135,28 @@ cdef class ClassCriterion(Criterion):
     cdef void score_promising_cuts(
         self, int32_t n_left, int64_t weight, const uint64_t* items, int32_t n_items, double* gains
     ) noexcept nogil:
-        """Gini from running sums of squares takes constant time, but cancels too much to do more than reject."""
-        cdef double whole = self.weight, left, right, moved, squares = 0, left_squares, right_squares
-        cdef int32_t c, i, place
-        left_squares = right_squares = (n_items + self.n_channels) * SUM_ROUNDING * whole * whole
+        """A running sum over the classes takes constant time, but cancels too much to do more than reject."""
+        cdef bint logarithmic = self.screen.logarithmic
+        cdef double whole_sum = 0, left_sum, right_sum, estimate
+        cdef int32_t c, i
+        cdef int64_t moved, left, right
+        left_sum = right_sum = (n_items + self.n_channels) * SUM_ROUNDING * _term(self.weight, logarithmic)
         for c in range(self.n_channels):
-            left, right = self.left[c], self.totals[c] - self.left[c]
-            left_squares, right_squares = left_squares + left * left, right_squares + right * right
-            squares += (left + right) * (left + right)
-        cdef double bar = self.least_gain + squares / whole
+            whole_sum += _term(self.totals[c], logarithmic)
+            left_sum += _term(self.left[c], logarithmic)
+            right_sum += _term(self.totals[c] - self.left[c], logarithmic)
+        cdef double bar = self.least_gain + _purity(whole_sum, self.weight, logarithmic)
         for i in range(n_items):
-            place = index_of(items[i])
-            c, moved = self.channel_of(place), self.weight_of(place)
-            left_squares += moved * (2.0 * self.left[c] + moved)
-            right_squares -= moved * (2.0 * (self.totals[c] - self.left[c]) - moved)
-            self.left[c] += self.weight_of(place)
-            weight += self.weight_of(place)
-            left, right, gains[i] = weight, self.weight - weight, no_gain()
-            if left_squares * right + right_squares * left >= bar * left * right:
-                if ends_a_key(items, i, n_items) and self.allows_totals(n_left + i + 1, weight):
-                    gains[i] = self.gain_of_totals(weight)
+            c, moved = self.channel_of(index_of(items[i])), self.weight_of(index_of(items[i]))
+            left, right = self.left[c], self.totals[c] - self.left[c]
+            left_sum += _term(left + moved, logarithmic) - _term(left, logarithmic)
+            right_sum += _term(right - moved, logarithmic) - _term(right, logarithmic)
+            self.left[c] += moved
+            weight += moved
+            gains[i] = no_gain()
+            estimate = _purity(left_sum, weight, logarithmic) + _purity(right_sum, self.weight - weight, logarithmic)
+            if estimate >= bar and ends_a_key(items, i, n_items) and self.allows_totals(n_left + i + 1, weight):
+                gains[i] = self.gain_of_totals(weight)
 
     cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil:
         cdef size_t pitch = 1 + self.n_channels
@@ -186,6 +188,15 @@ cdef class ClassCriterion(Criterion):
         if self.row_weights != NULL:
             weight = self.kernels.sum_left(keys, &self.weights[0], 0, start, cut)
         return <double>weight / self.weight
+
+
+cdef inline double _term(double total, bint logarithmic) noexcept nogil:
+    return total * (portable_log(max(total, 1.0)) if logarithmic else total)
+
+
+cdef inline double _purity(double terms, double weight, bint logarithmic) noexcept nogil:
+    """Minus the loss, but for a part that no cut changes, from the sum of `_term` over the classes."""
+    return terms - _term(weight, True) if logarithmic else terms / weight
 
 
 cdef int _add_two_classes(Draft draft, double second_share) except -1 nogil:

@@ -5,7 +5,9 @@ Each class or output adds a term that depends on the two weights and on its *exc
 holds beyond its share of the node's total. *Loss* is impurity times weight, and gain is the fall in loss.
 """
 
-from libc.math cimport fabs, frexp
+from libc.math cimport fabs
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 
 cdef enum:
@@ -25,13 +27,15 @@ cdef inline double atanh_tail(double s) noexcept nogil:
 
 
 cdef inline double portable_log(double x) noexcept nogil:
-    """The natural logarithm. The C library's gives different bits on different CPUs."""
-    cdef int exponent
-    cdef double near_one = frexp(x, &exponent)
-    cdef bint doubles = near_one < 0.7071067811865476
-    near_one *= 1 + doubles
+    """The natural logarithm of a normal number. The C library's gives different bits on different CPUs."""
+    cdef int64_t bits, exponent, sqrt_half_bits = 0x3fe6a09e667f3bcdLL
+    cdef double near_one
+    memcpy(&bits, &x, sizeof(x))
+    exponent = (bits - sqrt_half_bits) >> 52
+    bits -= exponent * (1LL << 52)
+    memcpy(&near_one, &bits, sizeof(x))
     cdef double s = (near_one - 1) / (near_one + 1)
-    return (exponent - doubles) * 0.6931471805599453 + 2 * (s + s * atanh_tail(s))
+    return exponent * 0.6931471805599453 + 2 * (s + s * atanh_tail(s))
 
 
 cdef inline double deviance(double excess, double expected) noexcept nogil:
