@@ -4,11 +4,19 @@ from collections import namedtuple
 
 import numpy as np
 
+cimport cython
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
 
 from dtree.engine.impurity cimport LOG, log_gain
 
 from dtree.engine.tree import LEAF
+
+# Adding this and taking it off again rounds to a whole number.
+cdef double WHOLE = 2.0 ** 52
+# A share times its weight misses the total that it came from by less than this part of it.
+cdef double SHARE_ROUNDING = 2.0 ** -50
 
 Nodes = namedtuple(
     "Nodes",
@@ -48,73 +56,128 @@ def link(const int32_t[::1] column):
     return tuple(links)
 
 
-def expand(tree):
-    """Returns the `Nodes` of a tree."""
-    splits, summaries = tree.splits, tree.summaries
+def expand(tree, with_values=True):
+    """Returns the `Nodes` of a tree. Without values, which take nodes times classes, `value` has no rows."""
+    splits = tree.splits
     left, right, depth = link(splits.column)
-    is_split = splits.column != LEAF
-    threshold = _spread(splits.threshold, is_split)
-    level_counts = _spread(splits.level_counts, np.isnan(threshold))
+    at_splits = np.flatnonzero(splits.column != LEAF)
+    level_counts = _spread(splits.level_counts, at_splits[np.isnan(splits.threshold)], tree.n_nodes)
     level_stop = np.cumsum(level_counts, dtype=np.int64)
-
-    summarised = np.ones_like(is_split) if tree.summarises_every_node else ~is_split
-    if summaries.classes is None:
-        value = _spread(summaries.values.reshape(-1, tree.width), summarised)
-    else:
-        value = np.zeros((tree.n_nodes, tree.width))
-        value[np.repeat(np.flatnonzero(summarised), summaries.class_counts), summaries.classes] = summaries.values
-
-    nodes = Nodes(
-        left, right, depth, splits.column, threshold, _spread(splits.missing_left, is_split),
-        level_stop - level_counts, level_stop, _spread(summaries.n_rows, summarised),
-        _spread(summaries.weight, summarised), _spread(summaries.impurity, summarised), value,
-        gain=np.zeros(tree.n_nodes),
+    cdef Merger merger = Merger(tree, depth.max(), with_values)
+    return Nodes(
+        left, right, depth, splits.column, _spread(splits.threshold, at_splits, tree.n_nodes),
+        _spread(splits.missing_left, at_splits, tree.n_nodes), level_stop - level_counts, level_stop,
+        *merger.run(right),
     )
-    if tree.summarises_every_node:
-        loss = nodes.weight * nodes.impurity
-        nodes.gain[is_split] = np.maximum(loss - loss[left] - loss[right], 0)[is_split]
-    else:
-        _merge_children(nodes, tree.family, tree.impurity_unit)
-    return nodes
 
 
-def impurity_decrease(tree, n_columns):
+def impurity_decrease(tree, Py_ssize_t n_columns):
     """How much each column's splits lower the impurity, per unit of the tree's weight."""
-    nodes = expand(tree)
-    is_split = nodes.column != LEAF
-    return np.bincount(nodes.column[is_split], nodes.gain[is_split] / nodes.weight[0], n_columns).astype(float)
+    _, right, depth = link(tree.splits.column)
+    _, weight, _, _, gain = Merger(tree, depth.max(), False).run(right)
+    return np.bincount(tree.splits.column - LEAF, gain, n_columns + 1)[1:] / weight[0]
 
 
-cdef _spread(entries, where):
-    """`entries` at the nodes marked by `where`, and zeros at the others."""
-    spread = np.zeros((len(where), *entries.shape[1:]), entries.dtype)
-    spread[where] = entries
+cdef _spread(entries, places, size):
+    spread = np.zeros(size, entries.dtype)
+    spread[places] = entries
     return spread
 
 
-cdef void _merge_children(nodes, int family, double unit):
-    cdef const int32_t[::1] lefts = nodes.left, rights = nodes.right
-    cdef int32_t[::1] n_rows = nodes.n_rows
-    cdef double[::1] weight = nodes.weight, impurity = nodes.impurity, gain = nodes.gain
-    cdef double[:, ::1] value = nodes.value
-    cdef Py_ssize_t node, left, right, output
-    cdef double left_share, right_share, gap, excess, decrease
-    with nogil:
-        for node in range(lefts.shape[0] - 1, -1, -1):
-            left, right = lefts[node], rights[node]
-            if left < 0:
-                continue
-            n_rows[node] = n_rows[left] + n_rows[right]
-            weight[node] = weight[left] + weight[right]
-            left_share, right_share = weight[left] / weight[node], weight[right] / weight[node]
-            decrease = 0
-            for output in range(value.shape[1]):
-                gap = value[left, output] - value[right, output]
-                value[node, output] = value[left, output] * left_share + value[right, output] * right_share
-                excess = gap * left_share * right_share
-                if family == LOG:
-                    decrease += unit * log_gain(excess, value[node, output], left_share, right_share)
+@cython.final
+cdef class Merger:
+    """Works out every node's statistics, from the last node back to the root."""
+
+    cdef object summaries
+    cdef Py_ssize_t width, n_unread
+    cdef bint is_logarithmic, lists_classes, summarises_every_node, with_values
+    cdef double unit
+    cdef const double[::1] values
+    cdef const int32_t[::1] class_counts, classes
+    cdef double[::1] stack  # the values of the nodes whose parent is yet to come
+
+    def __cinit__(self, tree, Py_ssize_t depth, bint with_values):
+        self.summaries, self.width, self.with_values = tree.summaries, tree.width, with_values
+        self.is_logarithmic, self.unit = tree.family == LOG, tree.impurity_unit
+        self.summarises_every_node = tree.summarises_every_node
+        self.values, self.n_unread = tree.summaries.values, len(tree.summaries.values)
+        self.lists_classes = tree.summaries.classes is not None
+        self.class_counts, self.classes = tree.summaries.class_counts, tree.summaries.classes
+        self.stack = np.empty((depth + 1) * self.width)
+
+    cdef tuple run(self, const int32_t[::1] rights):
+        """Returns the last five fields of `Nodes`."""
+        cdef const int32_t[::1] given_rows = self.summaries.n_rows
+        cdef const double[::1] given_weight = self.summaries.weight, given_impurity = self.summaries.impurity
+        cdef Py_ssize_t size = rights.shape[0], summary = given_rows.shape[0], width = self.width
+        arrays = (
+            np.empty(size, np.int32), np.empty(size), np.empty(size),
+            np.empty((size * self.with_values, width)), np.zeros(size),
+        )
+        cdef int32_t[::1] n_rows = arrays[0]
+        cdef double[::1] weight = arrays[1], impurity = arrays[2], gain = arrays[4]
+        cdef double[:, ::1] value = arrays[3]
+        cdef Py_ssize_t node, left, right, height = 0
+        cdef double decrease, loss
+        cdef double* top
+        with nogil:
+            for node in range(size - 1, -1, -1):
+                left, right = node + 1, rights[node]
+                height += 1 if right < 0 else -1
+                top = &self.stack[(height - 1) * width]
+                if right < 0 or self.summarises_every_node:
+                    summary -= 1
+                    n_rows[node], weight[node] = given_rows[summary], given_weight[summary]
+                    impurity[node] = given_impurity[summary]
+                    self.read(summary, top)
+                    if right >= 0:
+                        loss = weight[left] * impurity[left] + weight[right] * impurity[right]
+                        gain[node] = max(weight[node] * impurity[node] - loss, 0)
                 else:
-                    decrease += unit * excess * gap
-            impurity[node] = left_share * impurity[left] + right_share * impurity[right] + decrease
-            gain[node] = decrease * weight[node]
+                    n_rows[node], weight[node] = n_rows[left] + n_rows[right], weight[left] + weight[right]
+                    decrease = self.merge(top + width, top, weight[left], weight[right])
+                    impurity[node] = decrease + (
+                        weight[left] / weight[node] * impurity[left]
+                        + weight[right] / weight[node] * impurity[right]
+                    )
+                    gain[node] = decrease * weight[node]
+                if self.with_values:
+                    memcpy(&value[node, 0], top, width * sizeof(double))
+        return arrays
+
+    cdef inline void read(self, Py_ssize_t summary, double* value) noexcept nogil:
+        """Copies out the value of the last summary that has not been read."""
+        cdef Py_ssize_t i, count = self.class_counts[summary] if self.lists_classes else self.width
+        self.n_unread -= count
+        if self.lists_classes:
+            memset(value, 0, self.width * sizeof(double))
+        for i in range(self.n_unread, self.n_unread + count):
+            value[self.classes[i] if self.lists_classes else i - self.n_unread] = self.values[i]
+
+    cdef inline double merge(
+        self, const double* left, double* right, double left_weight, double right_weight
+    ) noexcept nogil:
+        """Overwrites `right` with the parent's value. Returns the fall in impurity."""
+        cdef double weight = left_weight + right_weight, gap, excess, decrease = 0
+        cdef double left_share = left_weight / weight, right_share = right_weight / weight
+        cdef Py_ssize_t i
+        for i in range(self.width):
+            gap = left[i] - right[i]
+            if gap == 0:
+                continue
+            if self.lists_classes:
+                right[i] = (_total(left[i], left_weight) + _total(right[i], right_weight)) / weight
+            else:
+                right[i] = left[i] * left_share + right[i] * right_share
+            excess = gap * left_share * right_share
+            if self.is_logarithmic:
+                decrease += log_gain(excess, right[i], left_share, right_share)
+            else:
+                decrease += excess * gap
+        return self.unit * decrease
+
+
+cdef inline double _total(double share, double weight) noexcept nogil:
+    """A class's weight, whole again if it was: tied classes must stay tied when their node becomes a leaf."""
+    cdef double total = share * weight, whole = (total + WHOLE) - WHOLE
+    return whole if fabs(whole - total) <= SHARE_ROUNDING * total else total

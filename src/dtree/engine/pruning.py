@@ -7,6 +7,9 @@ from dtree.engine.nodes import Nodes, expand
 from dtree.engine.tree import LEAF, Splits, Summaries, Tree
 from dtree.engine.weakest_links import weakest_links
 
+# Alphas closer than this share are one step of pruning: what parts them is rounding.
+_TIE_SHARE = 2.0**-36
+
 
 def prune(tree: Tree, ccp_alpha: float) -> Tree:
     """The smallest subtree that minimises impurity plus `ccp_alpha` per leaf. Zero prunes nothing."""
@@ -19,7 +22,7 @@ def prune(tree: Tree, ccp_alpha: float) -> Tree:
 
 def pruning_path(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The alpha of each pruning step, from zero up, and the tree's impurity after it."""
-    nodes = expand(tree)
+    nodes = expand(tree, with_values=False)
     alphas, block_gains = weakest_links(nodes)
     heads = np.flatnonzero(~np.isnan(block_gains))
     heads = heads[np.argsort(alphas[heads], kind="stable")]
@@ -47,4 +50,26 @@ def keep_splits(tree: Tree, nodes: Nodes, is_split: NDArray[np.bool_]) -> Tree:
         class_counts = is_present.sum(axis=1, dtype=np.int32)
         values, classes = values[is_present], is_present.nonzero()[1].astype(np.int32)
     statistics = nodes.n_rows[summarised], nodes.weight[summarised], nodes.impurity[summarised]
-    return tree._replace(splits=splits, summaries=Summaries(*statistics, values.ravel(), class_counts, classes))
+    return tree._replace(
+        splits=splits, summaries=Summaries(*statistics, values.ravel(), class_counts, classes)
+    )
+
+
+def one_alpha_per_subtree(nodes: Nodes, node_alphas: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Zero, the geometric middle of each range of alphas that leaves one subtree, and lastly infinity."""
+    steps = np.unique(node_alphas[nodes.column != LEAF])
+    if not len(steps):
+        return np.zeros(1)
+    lower, upper = steps[:-1], steps[1:]
+    middles = np.where(lower > 0, np.sqrt(lower) * np.sqrt(upper), upper / 2)
+    return np.concatenate([[0], middles[lower < upper * (1 - _TIE_SHARE)], [np.inf]])
+
+
+def total_at_each_alpha(
+    nodes: Nodes, node_alphas: NDArray[np.float64], amounts: NDArray[np.float64], alphas: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The sum of the leaves' `amounts` after pruning at each of `alphas`, which ascend from zero."""
+    splits = np.flatnonzero(nodes.column != LEAF)
+    rises = amounts[splits] - amounts[nodes.left[splits]] - amounts[nodes.right[splits]]
+    pruned_from = np.searchsorted(alphas[1:], node_alphas[splits]) + 1
+    return amounts[nodes.column == LEAF].sum() + np.bincount(pruned_from, rises, len(alphas)).cumsum()

@@ -36,7 +36,9 @@ def weakest_links(nodes):
             block = &blocks[node]
             block[0] = Block(gains[node], gains[node], 1, EMPTY, EMPTY)
             below = _merge(
-                blocks, left[node] if left[left[node]] >= 0 else EMPTY, right[node] if left[right[node]] >= 0 else EMPTY
+                blocks,
+                left[node] if left[left[node]] >= 0 else EMPTY,
+                right[node] if left[right[node]] >= 0 else EMPTY
             )
             while below != EMPTY and blocks[below].alpha >= block.alpha:
                 block.gain += blocks[below].gain
