@@ -5,16 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dtree.config import show_config as show_config
+    from dtree.explain.permutation import permutation_importance as permutation_importance
     from dtree.explain.text import export_text as export_text
     from dtree.export.sklearn_import import from_sklearn as from_sklearn
+    from dtree.learn.candidates import candidate_splits as candidate_splits
     from dtree.learn.forests import ExtraTreesClassifier as ExtraTreesClassifier
     from dtree.learn.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from dtree.learn.forests import RandomForestClassifier as RandomForestClassifier
     from dtree.learn.forests import RandomForestRegressor as RandomForestRegressor
+    from dtree.learn.reduced_error import prune_reduced_error as prune_reduced_error
+    from dtree.learn.textbook import entropy as entropy
+    from dtree.learn.textbook import gini_impurity as gini_impurity
+    from dtree.learn.textbook import information_gain as information_gain
+    from dtree.learn.textbook import variance as variance
     from dtree.learn.trees import DecisionTreeClassifier as DecisionTreeClassifier
     from dtree.learn.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from dtree.learn.trees import ExtraTreeClassifier as ExtraTreeClassifier
     from dtree.learn.trees import ExtraTreeRegressor as ExtraTreeRegressor
+    from dtree.learn.trees_cv import DecisionTreeClassifierCV as DecisionTreeClassifierCV
+    from dtree.learn.trees_cv import DecisionTreeRegressorCV as DecisionTreeRegressorCV
     from dtree.model import Model as Model
     from dtree.model.file import load as load
 
@@ -23,18 +32,27 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that a process which only predicts never pays for scikit-learn.
 _MODULE_OF = {
     "DecisionTreeClassifier": "dtree.learn.trees",
+    "DecisionTreeClassifierCV": "dtree.learn.trees_cv",
     "DecisionTreeRegressor": "dtree.learn.trees",
+    "DecisionTreeRegressorCV": "dtree.learn.trees_cv",
     "ExtraTreeClassifier": "dtree.learn.trees",
     "ExtraTreeRegressor": "dtree.learn.trees",
     "ExtraTreesClassifier": "dtree.learn.forests",
     "ExtraTreesRegressor": "dtree.learn.forests",
+    "Model": "dtree.model",
     "RandomForestClassifier": "dtree.learn.forests",
     "RandomForestRegressor": "dtree.learn.forests",
+    "candidate_splits": "dtree.learn.candidates",
+    "entropy": "dtree.learn.textbook",
     "export_text": "dtree.explain.text",
-    "Model": "dtree.model",
     "from_sklearn": "dtree.export.sklearn_import",
+    "gini_impurity": "dtree.learn.textbook",
+    "information_gain": "dtree.learn.textbook",
     "load": "dtree.model.file",
+    "permutation_importance": "dtree.explain.permutation",
+    "prune_reduced_error": "dtree.learn.reduced_error",
     "show_config": "dtree.config",
+    "variance": "dtree.learn.textbook",
 }
 __all__ = sorted(_MODULE_OF)
 

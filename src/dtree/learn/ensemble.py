@@ -115,7 +115,7 @@ class BaseForest(ModelEstimator):
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """For each tree, the rows that it grew on, in order and as often as they were drawn."""
         n_trees = len(self._model.trees)
-        drawn = map(_in_bag(self._batches), range(n_trees))
+        drawn = map(self._in_bag(), range(n_trees))
         return [np.arange(len(counts), dtype=np.int32).repeat(counts) for counts in drawn]
 
     def __len__(self) -> int:
@@ -126,6 +126,9 @@ class BaseForest(ModelEstimator):
 
     def __iter__(self) -> Iterator[BaseTree]:
         return iter(self.estimators_)
+
+    def _in_bag(self) -> Callable[[int], NDArray[np.int32]]:
+        return _in_bag(self._batches)
 
     @property
     def _balances_each_sample(self) -> bool:

@@ -1,0 +1,81 @@
+"""Every cut of a root, as the split search itself reads and scores it."""
+
+import threading
+from collections import namedtuple
+
+import numpy as np
+
+from libc.stdint cimport int32_t
+
+from dtree.engine.branch cimport Branch
+from dtree.engine.criterion cimport Criterion, no_gain
+from dtree.engine.kernels cimport PADDING, Trial
+from dtree.engine.keys cimport MISSING_GO_LEFT
+from dtree.engine.ranks cimport RankTable
+from dtree.engine.sorting cimport index_of
+from dtree.engine.splitter cimport Splitter
+
+from dtree.engine.absolute import AbsoluteCriterion
+from dtree.engine.branch import Planter
+from dtree.engine.classes import ClassCriterion
+from dtree.engine.custom import CustomCriterion
+from dtree.engine.tree import Impurity
+from dtree.engine.values import ValueCriterion
+
+Cuts = namedtuple("Cuts", "column missing_left order n_left threshold gain")
+Cuts.__doc__ = """The cuts of one column, with missing values on one side.
+
+Each sends the first `n_left` rows of `order` left. `gain` is the fall in impurity less the column's handicap,
+and peaks first at the chosen cut.
+"""
+
+
+def list_cuts(RankTable table, targets, rules, sample):
+    """Returns `Cuts` in the order in which the search tries them. There are none if the targets are equal."""
+    if targets.labels is not None:
+        kind = CustomCriterion if targets.family == Impurity.CUSTOM else ClassCriterion
+    else:
+        kind = AbsoluteCriterion if targets.family == Impurity.ABSOLUTE else ValueCriterion
+    cdef Criterion criterion = kind(targets, rules, table.n_rows)
+    cdef Splitter splitter = Splitter(table, criterion, rules, threading.Event())
+    cdef Branch root = Planter(table.n_rows, targets).plant(sample, 0)
+    criterion.start_branch(root)
+    if not criterion.open(&root.node) or not splitter.find_split(&root.node):
+        return []
+    splitter.score_best()
+
+    cdef int32_t[:, ::1] keys = np.zeros((2, table.n_rows + 2 * PADDING), np.int32)
+    cdef Trial trials[2]
+    cdef int32_t index
+    trials[0].keys, trials[1].keys = &keys[0, 0], &keys[1, 0]
+    rows = np.asarray(root.rows)[:root.n_rows]
+    listed = []
+    for column in range(table.n_columns) if rules.columns is None else rules.columns:
+        for index in range(splitter.reader.read(column, trials)):
+            order = rows[np.argsort(keys[index, :root.n_rows], kind="stable")]
+            missing_left = trials[index].missing_side == MISSING_GO_LEFT
+            listed.append(Cuts(int(column), missing_left, order, *_score(splitter, &trials[index])))
+    return listed
+
+
+cdef tuple _score(Splitter splitter, Trial* trial):
+    """The last three fields of `Cuts`."""
+    cdef Criterion criterion = splitter.criterion
+    cdef int32_t i, count = 0, n_first = 0, below = trial.first_cut, above
+    for i in range(splitter.node.n_rows):
+        n_first += trial.keys[i] <= trial.first_cut
+    cdef int32_t n_gains = splitter.score_cuts(trial, trial.first_cut, trial.last_cut)
+    arrays = np.empty(n_gains, np.intp), np.empty(n_gains), np.empty(n_gains)
+    cdef Py_ssize_t[::1] n_left = arrays[0]
+    cdef double[::1] threshold = arrays[1], gain = arrays[2]
+    cdef double merit
+    for i in range(n_gains):
+        above = trial.keys[index_of(splitter.items[i])] if i + 1 < n_gains else trial.high
+        if splitter.gains[i] != no_gain():
+            # A later cut that beats the chosen one only by rounding is tied with it.
+            merit = min(splitter.gains[i] - trial.handicap, splitter.best.merit)
+            n_left[count], gain[count] = n_first + i, criterion.user_impurity(merit / criterion.weight)
+            threshold[count] = splitter.reader.threshold_between(trial, below, above)
+            count += 1
+        below = above
+    return tuple([array[:count] for array in arrays])

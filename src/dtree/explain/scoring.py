@@ -1,0 +1,89 @@
+"""Scores predictions that have already been made, with anything that scikit-learn takes as `scoring`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import check_scoring, r2_score
+
+from dtree.model import Model
+from dtree.table import TrainingData
+
+Score = Callable[[NDArray[np.float64]], Any]
+
+
+def scorer_of(model: Model, scoring: Any, X: Any, data: TrainingData, codes: NDArray[Any]) -> Score:
+    """A function from combined predictions for `data` to a score, or to a dict of them.
+
+    `codes` are the targets in the model's terms, and `X` is what a scorer is shown.
+    """
+    if scoring is None and model.classes is None:
+        return _r2_scorer(codes, data.weights)
+    if model.classes is not None and (scoring is None or scoring == "accuracy"):
+        return lambda combined: _accuracy(model, codes, combined, data.weights)
+
+    y = data.y
+    if data.classes is not None:
+        y = np.column_stack([labels[places] for labels, places in zip(data.classes, y.T, strict=True)])
+    y = y[:, 0] if model.n_outputs == 1 else y
+    weighting = {} if data.weights is None else {"sample_weight": data.weights}
+    kind = _ValueReplay if model.classes is None else _ClassReplay
+    scorer = check_scoring(kind(model, X, np.empty(0)), scoring)
+    return lambda combined: scorer(kind(model, X, combined), X, y, **weighting)
+
+
+def _r2_scorer(y: NDArray[np.float64], weights: NDArray[np.float64] | None) -> Score:
+    """`r2_score` checks its arguments and measures the spread anew at each call, which dwarfs a small job."""
+
+    def squared_errors(predictions: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.average((y - predictions) ** 2, axis=0, weights=weights)
+
+    spread = squared_errors(np.average(y, axis=0, weights=weights))
+    if not spread.all():
+        return lambda combined: r2_score(y, combined, sample_weight=weights)
+    return lambda combined: 1 - np.mean(squared_errors(combined) / spread)
+
+
+def _accuracy(
+    model: Model, codes: NDArray[np.int32], combined: NDArray[np.float64], weights: NDArray[np.float64] | None
+) -> float:
+    """On class numbers: comparing labels that are text would take longer than predicting them."""
+    chosen = np.column_stack([combined[:, span].argmax(axis=1) for span in model._class_spans])
+    return float(np.average((chosen == codes).all(axis=1), weights=weights))
+
+
+class _BaseReplay(BaseEstimator):
+    """Answers a scorer as the model would with one column of X shuffled."""
+
+    def __init__(self, model: Model, X: Any, combined: NDArray[np.float64]) -> None:
+        self.model, self.X, self.combined = model, X, combined
+
+    def fit(self, X: Any, y: Any) -> None:
+        raise TypeError("A scorer cannot refit the model in permutation_importance.")
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.model.decide(self._answer(X))
+
+    def _answer(self, X: Any) -> NDArray[np.float64]:
+        if X is not self.X:
+            raise ValueError(
+                "In permutation_importance, a scorer must predict on the very X that it is given. "
+                "Select from the predictions instead."
+            )
+        return self.combined
+
+
+class _ValueReplay(RegressorMixin, _BaseReplay):
+    pass
+
+
+class _ClassReplay(ClassifierMixin, _BaseReplay):
+    @property
+    def classes_(self) -> Any:
+        return self.model.classes_
+
+    def predict_proba(self, X: Any) -> Any:
+        outputs = [self._answer(X)[:, span] for span in self.model._class_spans]
+        return outputs[0] if self.model.n_outputs == 1 else outputs
