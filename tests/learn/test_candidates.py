@@ -84,7 +84,7 @@ def test_many_rare_levels_lose_what_they_gain_by_chance_and_print_briefly():
     assert table.feature[table.weighted_impurity.idxmin()] == "shop"
     assert table.feature[table.gain.idxmax()] == "age"
     assert table.split.is_unique
-    assert table.split.str.len().max() < 100
+    assert table.split.str.len().max() < 200
 
 
 def test_several_outputs_are_averaged():

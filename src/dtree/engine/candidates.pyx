@@ -5,12 +5,15 @@ from collections import namedtuple
 
 import numpy as np
 
+from libc.math cimport NAN
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from dtree.engine.branch cimport Branch
 from dtree.engine.criterion cimport Criterion, no_gain
+from dtree.engine.draft cimport COLUMN, THRESHOLD, Draft
 from dtree.engine.kernels cimport PADDING, Trial
-from dtree.engine.keys cimport MISSING_GO_LEFT
+from dtree.engine.keys cimport MISSING_GO_LEFT, first_cut, last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.sorting cimport index_of
 from dtree.engine.splitter cimport Splitter
@@ -45,29 +48,30 @@ def list_cuts(RankTable table, targets, rules, sample):
     splitter.score_best()
 
     cdef int32_t[:, ::1] keys = np.zeros((2, table.n_rows + 2 * PADDING), np.int32)
-    cdef Trial trials[2]
-    cdef int32_t index
-    trials[0].keys, trials[1].keys = &keys[0, 0], &keys[1, 0]
+    cdef Trial[2] trials
+    cdef int32_t column, index
+    memset(trials, 0, sizeof(trials))
     rows = np.asarray(root.rows)[:root.n_rows]
     listed = []
-    for column in range(table.n_columns) if rules.columns is None else rules.columns:
-        for index in range(splitter.reader.read(column, trials)):
+    for column in splitter.deck.given:
+        for index in range(splitter.reader.read(&column, 1, &keys[0, 0], keys.shape[1], trials)):
             order = rows[np.argsort(keys[index, :root.n_rows], kind="stable")]
             missing_left = trials[index].missing_side == MISSING_GO_LEFT
-            listed.append(Cuts(int(column), missing_left, order, *_score(splitter, &trials[index])))
+            listed.append(Cuts(column, missing_left, order, *_score(splitter, &trials[index])))
     return listed
 
 
 cdef tuple _score(Splitter splitter, Trial* trial):
     """The last three fields of `Cuts`."""
     cdef Criterion criterion = splitter.criterion
-    cdef int32_t i, count = 0, n_first = 0, below = trial.first_cut, above
+    cdef int32_t i, count = 0, n_first = 0, below = first_cut(trial), above
     for i in range(splitter.node.n_rows):
-        n_first += trial.keys[i] <= trial.first_cut
-    cdef int32_t n_gains = splitter.score_cuts(trial, trial.first_cut, trial.last_cut)
-    arrays = np.empty(n_gains, np.intp), np.empty(n_gains), np.empty(n_gains)
-    cdef Py_ssize_t[::1] n_left = arrays[0]
-    cdef double[::1] threshold = arrays[1], gain = arrays[2]
+        n_first += trial.keys[i] <= below
+    cdef int32_t n_gains = splitter.score_cuts(trial, below, last_cut(trial))
+    size_array, gain_array = np.empty(n_gains, np.intp), np.empty(n_gains)
+    cdef Py_ssize_t[::1] n_left = size_array
+    cdef double[::1] gain = gain_array
+    cdef Draft draft = Draft()
     cdef double merit
     for i in range(n_gains):
         above = trial.keys[index_of(splitter.items[i])] if i + 1 < n_gains else trial.high
@@ -75,7 +79,7 @@ cdef tuple _score(Splitter splitter, Trial* trial):
             # A later cut that beats the chosen one only by rounding is tied with it.
             merit = min(splitter.gains[i] - trial.handicap, splitter.best.merit)
             n_left[count], gain[count] = n_first + i, criterion.user_impurity(merit / criterion.weight)
-            threshold[count] = splitter.reader.threshold_between(trial, below, above)
+            draft.add_split(trial.column, splitter.reader.neighbours(trial, below, above), NAN, False)
             count += 1
         below = above
-    return tuple([array[:count] for array in arrays])
+    return size_array[:count], draft.take()[THRESHOLD - COLUMN], gain_array[:count]
