@@ -140,6 +140,16 @@ def test_a_loaded_model_threads_and_the_order_of_columns_change_no_bit():
     assert_array_equal(result.importances, expected)
 
 
+@pytest.mark.parametrize("unit", [2.0**-700, 2.0**700])
+def test_the_unit_of_y_changes_nothing(unit):
+    X, y = noisy()
+    results = [
+        permutation_importance(RandomForestRegressor(3, random_state=0).fit(X, each), X, each, random_state=0)
+        for each in (y, y * unit)
+    ]
+    assert_allclose(results[0].importances, results[1].importances)
+
+
 def test_empty_rows_change_nothing():
     X, y = noisy()
     X, y = pd.DataFrame(X), pd.Series(y)

@@ -36,13 +36,14 @@ def scorer_of(model: Model, scoring: Any, X: Any, data: TrainingData, codes: NDA
 
 def _r2_scorer(y: NDArray[np.float64], weights: NDArray[np.float64] | None) -> Score:
     """`r2_score` checks its arguments and measures the spread anew at each call, which dwarfs a small job."""
+    ranges = np.ptp(y, axis=0)
+    if not ranges.all():
+        return lambda combined: r2_score(y, combined, sample_weight=weights)
 
     def squared_errors(predictions: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.average((y - predictions) ** 2, axis=0, weights=weights)
+        return np.average(((y - predictions) / ranges) ** 2, axis=0, weights=weights)
 
     spread = squared_errors(np.average(y, axis=0, weights=weights))
-    if not spread.all():
-        return lambda combined: r2_score(y, combined, sample_weight=weights)
     return lambda combined: 1 - np.mean(squared_errors(combined) / spread)
 
 

@@ -23,6 +23,8 @@ def losses_as_leaves(
 ) -> NDArray[np.float64]:
     """Per node: the weighted loss of the rows that pass it, if it were their leaf. Outputs are added up."""
     if classes is None:
+        if len(nodes.value) > 1 and nodes.impurity[0] == 0:
+            raise ValueError("The squared errors of y underflow float64. Multiply y by a constant.")
         totals = node_losses(nodes, leaves, weights, nodes.value, values=y)
     else:
         totals = np.zeros(len(nodes.value))
