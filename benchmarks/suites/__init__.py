@@ -24,4 +24,5 @@ SUITES = [
     "frames",
     "reading",
     "containers",
+    "pruning",
 ]
