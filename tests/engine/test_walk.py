@@ -22,7 +22,7 @@ def both_layouts(trees, n_columns):
 
 def assert_naive_results(layouts, trees, X, columns=None):
     expected_mean = naive_walk.mean(trees, X)
-    expected_leaves = np.column_stack([naive_walk.leaves_reached(tree, X) for tree in trees])
+    expected_leaves = np.array([naive_walk.leaves_reached(tree, X) for tree in trees])
     in_use = simd.active()
     try:
         for name in simd.AVAILABLE:
@@ -148,7 +148,7 @@ def test_a_value_that_is_no_level_goes_where_missing_goes():
     trees = [random_tree(rng, random_shape(rng, 50), [9, 3000], [0.0])]
     X = np.repeat([[np.nan], [-1], [-np.inf], [np.inf], [3000], [65_536], [2**32], [1e300]], 2, axis=1)
     for layout in both_layouts(trees, 2):
-        leaves = np.zeros((len(X), 1), np.intp)
+        leaves = np.zeros((1, len(X)), np.intp)
         layout.apply(X, leaves, 0, len(X))
         assert_array_equal(leaves, leaves[0, 0])
 

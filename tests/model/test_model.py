@@ -43,6 +43,7 @@ def test_one_row_gives_the_bits_of_the_batch(kind):
     model, X = random_model(*KINDS[kind], names=["a", "b", "c"]), rows(30)
     unnamed = random_model(*KINDS[kind])
     for row, label, shares in zip(X, unnamed.predict(X), combined(unnamed, X), strict=True):
+        assert_array_equal(unnamed.predict_one(row), label)
         for given in [row, row.tolist(), dict(zip("cba", row[::-1], strict=True))]:
             assert_array_equal(model.predict_one(given), label)
             if model.classes is not None:
@@ -107,6 +108,17 @@ def test_memory_is_bounded_by_a_block_not_by_rows_times_trees():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * result.nbytes
+
+
+def test_labels_do_not_cost_rows_times_classes():
+    model, X = random_model([np.arange(1000)], n_trees=2), rows(30_000)
+    expected = model.predict_proba(X[-3000:]).argmax(axis=1)
+    tracemalloc.start()
+    labels = model.predict(X, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(labels[-3000:], expected)
+    assert peak < 8 * 1000 * len(X) / 10
 
 
 def test_a_decision_path_runs_from_each_root_to_the_leaf_applied():

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +21,10 @@ from dtree.table import Table
 _WALKS_PER_THREAD = 50_000
 # Ctrl-C is noticed between blocks, so even the deepest trees get no more steps than this in one.
 _STEPS_PER_BLOCK = 200_000_000
-# Packing a node costs about what the packed layout saves on this many walks.
-_WALKS_TO_PACK_A_NODE = 0.5
-# Encoding a slot costs about what the packed layout saves on this many steps.
+# The costs of the packed layout, in steps on which it must make its saving to win them back.
 _STEPS_TO_FILL_A_SLOT = 0.7
+_STEPS_TO_PACK_A_NODE = 14
+_STEPS_TO_PACK_A_COLUMN = 4000
 # Out of bag, one pass over the rows serves this many trees, at a bit each per row.
 _TREES_PER_PASS = 128
 
@@ -61,7 +62,8 @@ class Predictor:
         _in_blocks(partial(layout.mean, table.columns, totals), layout, table.n_rows, n_jobs)
         return totals
 
-    def mean_of_row(self, row: NDArray[np.float64]) -> NDArray[np.float64]:
+    def mean_of_row(self, row: NDArray[Any] | list[NDArray[Any]]) -> NDArray[np.float64]:
+        """`mean` for one row: its values, or the columns of a table of one row."""
         totals = np.zeros(self._width)
         (self._best or self._derive(1)).mean(row, totals, 0, 1)
         return totals
@@ -69,9 +71,9 @@ class Predictor:
     def leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.intp]:
         """Rows by trees: the preorder number of the leaf reached."""
         layout = self._best or self._derive(table.n_rows)
-        leaves = np.empty((table.n_rows, layout.n_trees), np.intp)
+        leaves = np.empty((layout.n_trees, table.n_rows), np.intp)
         _in_blocks(partial(layout.apply, table.columns, leaves), layout, table.n_rows, n_jobs)
-        return leaves
+        return leaves.T
 
     def mean_out_of_bag(
         self, table: Table, in_bag: Callable[[int], NDArray[np.int32]], n_jobs: int | None
@@ -96,10 +98,16 @@ class Predictor:
                 return self._best
             if self._plain is None:
                 self._plain = PlainLayout(self._trees, self._n_columns)
-                if n_rows * len(self._trees) < _WALKS_TO_PACK_A_NODE * self._plain.n_nodes:
+                if not _packing_pays_at_once(self._plain, n_rows):
                     return self._plain
             self._best, self._plain = _pack_if_faster(self._plain, self._trees), None
             return self._best
+
+
+def _packing_pays_at_once(plain: PlainLayout, n_rows: int) -> bool:
+    n_columns = plain.n_columns_asked
+    saving = n_rows * (plain.mean_steps - _STEPS_TO_FILL_A_SLOT * n_columns)
+    return saving > _STEPS_TO_PACK_A_NODE * plain.n_nodes + _STEPS_TO_PACK_A_COLUMN * n_columns
 
 
 def _pack_if_faster(plain: PlainLayout, trees: Sequence[Tree]) -> Layout:

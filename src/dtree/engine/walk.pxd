@@ -24,6 +24,7 @@ cdef struct Request:
     Span trees
     double* totals  # to add predictions to, or NULL
     Py_ssize_t* leaves  # to write node numbers to, or NULL
+    Py_ssize_t leaves_stride
     const uint8_t* held_out  # per tree, a bit per row that is set if the tree counts; NULL if all do
     Py_ssize_t held_out_stride
 
@@ -49,7 +50,7 @@ cdef class Layout:
     cdef void start(self, const Block* block, Chunk chunk, uint32_t* nodes) noexcept nogil
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil
-    cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil
+    cdef void to_preorder(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil
 
 
 cdef void* address(array) except NULL

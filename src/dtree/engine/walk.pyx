@@ -45,11 +45,11 @@ cdef class Layout:
         self.serve(columns, Span(start, stop - start), &request)
 
     def apply(self, columns, Py_ssize_t[:, ::1] leaves, Py_ssize_t start, Py_ssize_t stop):
-        """Writes the number of the leaf that each of some rows reaches in each tree."""
-        if leaves.shape[0] < stop or leaves.shape[1] != self.n_trees:
+        """Writes the number of the leaf that some rows reach into `leaves`, which is trees by rows."""
+        if leaves.shape[0] != self.n_trees or leaves.shape[1] < stop:
             raise ValueError("The output does not match the trees and rows.")
         cdef Request request = _request(0, self.n_trees)
-        request.leaves = &leaves[0, 0]
+        request.leaves, request.leaves_stride = &leaves[0, 0], leaves.shape[1]
         self.serve(columns, Span(start, stop - start), &request)
 
     cdef int serve(self, columns, Span rows, const Request* request) except -1:
@@ -103,16 +103,18 @@ cdef class Layout:
         self, const Block* block, Chunk chunk, const Request* request, uint32_t* reached
     ) noexcept nogil:
         cdef Py_ssize_t first_row = block.rows.first + chunk.rows.first, n_rows = chunk.rows.size, tree, row
+        cdef Py_ssize_t* leaves
         if request.totals:
             self.to_entries(reached, chunk.trees.size * n_rows)
+        else:
+            self.to_preorder(reached, chunk.trees.size * n_rows)
         for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
             if request.totals:
                 self.leaf_values.add(reached, n_rows, request.totals + first_row * self.leaf_values.width)
             else:
+                leaves = request.leaves + tree * request.leaves_stride + first_row
                 for row in range(n_rows):
-                    request.leaves[(first_row + row) * self.n_trees + tree] = (
-                        self.to_preorder(reached[row]) - self.roots[tree]
-                    )
+                    leaves[row] = reached[row] - self.roots[tree]
             reached += n_rows
 
     # What a layout may override.
@@ -140,9 +142,8 @@ cdef class Layout:
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
         """Replaces leaves by their entries in `leaf_values`."""
 
-    cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil:
-        """Where a node would be if every tree were in preorder."""
-        return node
+    cdef void to_preorder(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
+        """Replaces nodes by where they would be if every tree were in preorder."""
 
 
 cdef inline Request _request(Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept:

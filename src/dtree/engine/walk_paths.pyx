@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t
 from dtree.engine.nodes import link
 
 
-def paths_to(const Py_ssize_t[:, ::1] leaves, trees):
+def paths_to(const Py_ssize_t[:, :] leaves, trees):
     """For rows by trees of leaves: the nodes passed, where each row's begin, and each tree's offset."""
     offsets = np.cumsum([0, *(tree.n_nodes for tree in trees)])
     cdef const Py_ssize_t[::1] roots = offsets

@@ -18,6 +18,9 @@ from dtree.table import Schema, Table
 if TYPE_CHECKING:
     from dtree.model.container import File
 
+# Class shares that `predict` holds at once, so that labels never cost rows times classes.
+_MAX_SHARES = 2**21
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -50,7 +53,11 @@ class Model:
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """The label or number for each row of X; for several outputs, rows by outputs."""
-        return self.decide(self._predictor.mean(self.schema.read(X), n_jobs))
+        table, n_rows = self.schema.read(X), _MAX_SHARES // self.trees[0].width + 1
+        if self.classes is None or table.n_rows <= n_rows:
+            return self.decide(self._predictor.mean(table, n_jobs))
+        parts = (table.take(slice(start, start + n_rows)) for start in range(0, table.n_rows, n_rows))
+        return np.concatenate([self.decide(self._predictor.mean(part, n_jobs)) for part in parts])
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by classes, in the order of `classes_`; for several outputs, a list of these."""
@@ -60,7 +67,7 @@ class Model:
 
     def predict_one(self, row: Any) -> Any:
         """`predict` for a dict or a sequence of raw values: a scalar, or an array of several outputs."""
-        combined = self._predictor.mean_of_row(self.schema.read_row(row))
+        combined = self._mean_of_row(row)
         if self.n_outputs > 1:
             return self.decide(combined[np.newaxis])[0]
         return combined.item() if self.classes is None else self._labels[combined.argmax()]
@@ -68,7 +75,7 @@ class Model:
     def predict_proba_one(self, row: Any) -> Any:
         """`predict_proba` for a dict or a sequence of raw values."""
         outputs = self._class_spans
-        shares = self._predictor.mean_of_row(self.schema.read_row(row))
+        shares = self._mean_of_row(row)
         return shares if self.n_outputs == 1 else [shares[output] for output in outputs]
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
@@ -161,6 +168,12 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out everything derived."""
         return _restore, tuple(getattr(self, field.name) for field in fields(self))
+
+    def _mean_of_row(self, row: Any) -> NDArray[np.float64]:
+        is_floats = type(row) is np.ndarray and row.ndim == 1 and row.dtype.char in "fd"
+        if is_floats and self.schema.reader.reads_plain_numbers:  # no value needs a look of its own
+            return self._predictor.mean_of_row(self.schema.read(row[np.newaxis]).columns)
+        return self._predictor.mean_of_row(self.schema.read_row(row))
 
     @cached_property
     def _predictor(self) -> Predictor:
