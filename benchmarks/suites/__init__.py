@@ -25,4 +25,5 @@ SUITES = [
     "reading",
     "containers",
     "pruning",
+    "predict",
 ]
