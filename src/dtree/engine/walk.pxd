@@ -50,7 +50,7 @@ cdef class Layout:
     cdef void start(self, const Block* block, Chunk chunk, uint32_t* nodes) noexcept nogil
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil
-    cdef void to_preorder(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil
+    cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil
 
 
 cdef void* address(array) except NULL

@@ -106,15 +106,13 @@ cdef class Layout:
         cdef Py_ssize_t* leaves
         if request.totals:
             self.to_entries(reached, chunk.trees.size * n_rows)
-        else:
-            self.to_preorder(reached, chunk.trees.size * n_rows)
         for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
             if request.totals:
                 self.leaf_values.add(reached, n_rows, request.totals + first_row * self.leaf_values.width)
             else:
                 leaves = request.leaves + tree * request.leaves_stride + first_row
                 for row in range(n_rows):
-                    leaves[row] = reached[row] - self.roots[tree]
+                    leaves[row] = self.to_preorder(reached[row]) - self.roots[tree]
             reached += n_rows
 
     # What a layout may override.
@@ -142,8 +140,9 @@ cdef class Layout:
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
         """Replaces leaves by their entries in `leaf_values`."""
 
-    cdef void to_preorder(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
-        """Replaces nodes by where they would be if every tree were in preorder."""
+    cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil:
+        """Where a node would be if every tree were in preorder."""
+        return node
 
 
 cdef inline Request _request(Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept:

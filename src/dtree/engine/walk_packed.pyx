@@ -228,7 +228,5 @@ cdef class PackedLayout(Layout):
         for index in range(size):
             nodes[index] = number_of(self.nodes[nodes[index]])
 
-    cdef void to_preorder(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
-        cdef Py_ssize_t index
-        for index in range(size):
-            nodes[index] = self.origins[nodes[index]]
+    cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil:
+        return self.origins[node]
