@@ -1,6 +1,6 @@
 """Prediction and the model file
 
-Forests of 100 full-depth trees, each fitted by its own library. Successive calls get different test rows, as
+Forests of 100 full-depth trees, each fitted by its own library. Each call gets test rows drawn at random, as
 a row-major float32 matrix with categories as codes; YDF gets a dict of columns. Classifiers give class
 shares. The time is per row, after two calls that are not timed.
 """
@@ -88,7 +88,9 @@ class Batches(Serve):
 
     def prepare(self, parts: Parts, seed: int) -> Callable[[], Any]:
         X = self.columns(parts.X_test)
-        batches: list[Any] = [X[:1], *np.resize(X, (self.n_calls, self.batch_size, X.shape[1]))]
+        # Drawn at random: a CPU learns the branches of a short table that repeats in order.
+        drawn = np.random.default_rng(seed).integers(len(X), size=(self.n_calls, self.batch_size))
+        batches: list[Any] = [X[:1], *X[drawn]]
         if self.library == "ydf":
             batches = [
                 {f"x{place}": column.copy() for place, column in enumerate(each.T)} for each in batches
