@@ -79,6 +79,21 @@ typedef struct {
     int32_t n_left;
 } Parting;
 
+/* Some non-zeros of a sparse column. Once found in a node, its rows are places in that node. */
+typedef struct {
+    int32_t *rows, *keys;
+    int32_t count;
+} NonZeros;
+
+/* Asks for memory that will soon be read. Only a hint. */
+static inline void fetch_ahead(const void *address) {
+#if defined(__GNUC__)
+    __builtin_prefetch(address);
+#else
+    (void)address;
+#endif
+}
+
 typedef struct {
     /* Writes rows[i] * stride, and pads with copies of the first. */
     void (*place_rows)(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places);
@@ -110,6 +125,14 @@ typedef struct {
     uint64_t (*open_rows)(const Trial *trial, int32_t n_rows, float bar, int32_t *first, int32_t *last);
     /* Large nodes: estimates the cut after each bucket, and bounds those inside it. */
     void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node);
+
+    /* Keeps, in order, the non-zeros whose row has a mark of at least `first_mark`. Returns their number. */
+    int32_t (*find_non_zeros)(const NonZeros *column, const uint32_t *mark_of_row, uint32_t first_mark,
+                              NonZeros *found);
+    /* The highest estimate of a cut that parts the start of a sorted run from the rest of the node, leaving `min_rows`
+     * on each side. Another key, and a padding of valid places, follow the run. `sums` has PADDING entries per channel.
+     */
+    float (*screen_run)(const Screen *screen, const NonZeros *run, int32_t min_rows, int32_t *sums);
 } SearchKernels;
 
 #endif

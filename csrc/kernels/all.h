@@ -4,6 +4,7 @@
 #include "pairs.h"
 #include "cuts.h"
 #include "buckets.h"
+#include "sparse.h"
 #include "encode.h"
 #include "walk.h"
 
@@ -22,6 +23,8 @@ const Kernels KERNELS = {
             .screen_pairs = screen_pairs,
             .open_rows = open_rows,
             .screen_buckets = screen_buckets,
+            .find_non_zeros = find_non_zeros,
+            .screen_run = screen_run,
         },
     .walk =
         {

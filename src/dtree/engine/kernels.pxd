@@ -38,6 +38,11 @@ cdef extern from "search.h" nogil:
     ctypedef struct Parting:
         int32_t below, above, n_left
 
+    ctypedef struct NonZeros:
+        int32_t* rows
+        int32_t* keys
+        int32_t count
+
     ctypedef struct SearchKernels:
         void place_rows(const int32_t*, int32_t, int32_t, uint32_t*) noexcept nogil
         void gather_keys(Trial*, int32_t, const RankSource*, const uint32_t*) noexcept nogil
@@ -53,7 +58,10 @@ cdef extern from "search.h" nogil:
         void screen_pairs(const Screen*, Trial*, int32_t) noexcept nogil
         uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*) noexcept nogil
         void screen_buckets(const Screen*, Trial*, int32_t, bint) noexcept nogil
+        int32_t find_non_zeros(const NonZeros*, const uint32_t*, uint32_t, NonZeros*) noexcept nogil
+        float screen_run(const Screen*, const NonZeros*, int32_t, int32_t*) noexcept nogil
 
+    void fetch_ahead(const void*)
     size_t screen_scratch_bytes(size_t, size_t, bint, int32_t)
 
 

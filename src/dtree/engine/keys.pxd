@@ -7,6 +7,7 @@ from dtree.engine.draft cimport Draft, Neighbours
 from dtree.engine.kernels cimport RankSource, SearchKernels, Trial
 from dtree.engine.levels cimport LevelOrderer
 from dtree.engine.ranks cimport RankedColumn, RankTable
+from dtree.engine.sparse_keys cimport SparseReader
 
 # Where a trial puts the node's missing values.
 cdef enum:
@@ -21,7 +22,9 @@ cdef class KeyReader:
     cdef RankTable table
     cdef const RankedColumn* columns
     cdef Criterion criterion
+    cdef SparseReader sparse  # None if every column is dense
     cdef int32_t most_rows_by_row  # larger nodes read the column-major ranks
+    cdef bint has_dense
     cdef bint ranks_are_keys  # no column has levels or missing values
 
     # The open node.
@@ -47,11 +50,17 @@ cdef class KeyReader:
     cdef int32_t read(
         self, const int32_t* columns, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials
     ) except -1 nogil
+    cdef int32_t gather_mixed(
+        self, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials, int32_t* constant
+    ) noexcept nogil
     cdef int order_all_levels(self, const int32_t[::1] columns) except -1 nogil
     cdef int key_levels(self, Trial* trial) except -1 nogil
     cdef int place_missing(self, Trial* last, Trial* first) noexcept nogil
     cdef Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil
+
+    cdef inline bint is_sparse(self, int32_t column) noexcept nogil:
+        return self.table.by_column[column].width == 0
 
     cdef inline void gather(self, Trial* trial, int32_t column) noexcept nogil:
         self.kernels.gather_keys(trial, self.node.n_rows, &self.sources[column], &self.places[0])

@@ -29,12 +29,15 @@ cdef class KeyReader:
         self.is_constant = np.zeros(table.n_columns, np.uint8)
         self.constants, self.unknown = np.empty((2, table.n_columns + 1), np.int32)
 
+        if table.sparse is not None:
+            self.sparse = SparseReader(table.sparse, n_tried)
         if table.row_bytes:
             self.most_rows_by_row = _most_rows_by_row(table, n_tried)
 
         cdef Py_ssize_t c, n_keys = 0, most_ranks = 0
         self.first_key = np.zeros(table.n_columns, np.int64)
         for c in range(table.n_columns):
+            self.has_dense |= not self.is_sparse(c)
             self.ranks_are_keys &= not (self.columns[c].has_levels or self.columns[c].has_missing)
             if self.columns[c].has_levels:
                 self.first_key[c] = n_keys
@@ -51,6 +54,10 @@ cdef class KeyReader:
         while self.n_constant > node.n_constant:
             self.n_constant -= 1
             self.is_constant[self.constants[self.n_constant]] = False
+        if self.sparse is not None:
+            self.sparse.open(node)
+            if not self.has_dense:
+                return
         cdef int32_t stride = 1
         self.sources = self.table.by_column
         if node.n_rows <= self.most_rows_by_row:
@@ -72,9 +79,13 @@ cdef class KeyReader:
             unknown[n_unknown] = columns[i]
             n_unknown += not is_constant[columns[i]]
         cdef Trial* gathered = trials if self.ranks_are_keys else trials + n_columns
-        cdef int32_t n_varying = self.kernels.gather_columns(
-            self.sources, unknown, n_unknown, &self.places[0], self.node.n_rows, keys, pitch, gathered, found
-        )
+        cdef int32_t n_varying
+        if self.sparse is None:
+            n_varying = self.kernels.gather_columns(
+                self.sources, unknown, n_unknown, &self.places[0], self.node.n_rows, keys, pitch, gathered, found
+            )
+        else:
+            n_varying = self.gather_mixed(n_unknown, keys, pitch, gathered, found)
         for i in range(n_unknown - n_varying):
             is_constant[found[i]] = True
         self.n_constant += n_unknown - n_varying
@@ -94,6 +105,24 @@ cdef class KeyReader:
                 keys += pitch
                 n_trials += self.place_missing(trial, trial + 1)
         return n_trials
+
+    cdef int32_t gather_mixed(
+        self, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials, int32_t* constant
+    ) noexcept nogil:
+        """The kernel `gather_columns`, for `unknown` columns of which some may be sparse."""
+        cdef int32_t i, column, n_varying = 0
+        cdef Trial* trial
+        for i in range(n_columns):
+            trial, column = &trials[n_varying], self.unknown[i]
+            trial.keys, trial.column = keys + n_varying * pitch, column
+            trial.missing_side, trial.handicap = NONE_MISSING, 0
+            if self.has_dense and not self.is_sparse(column):
+                self.gather(trial, column)
+            else:
+                self.sparse.spread(trial, column)
+            constant[i - n_varying] = column
+            n_varying += trial.low != trial.high
+        return n_varying
 
     cdef int order_all_levels(self, const int32_t[::1] columns) except -1 nogil:
         """In an ensemble, the root's rows fix the order of the levels for the whole tree."""

@@ -1,19 +1,22 @@
 """The cuts of extra trees: uniform between a node's lowest and highest value, or in the order of its levels."""
 
 from libc.math cimport NAN, isinf
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from dtree.engine.kernels cimport Trial
 from dtree.engine.keys cimport MISSING_GO_RIGHT, first_cut
 from dtree.engine.ranks cimport RankedColumn
+from dtree.engine.stream cimport next_fraction
 
 cdef enum:
     # Up to here, looking at each row's value beats a binary search among the column's.
     FEW_ROWS = 10
 
 
-cdef inline void place_cut(Trial* trial, const RankedColumn* column, int32_t n_rows, double fraction) noexcept nogil:
-    """Puts the trial's cut `fraction` of the way up. A threshold of NaN stands for the usual midpoint."""
+cdef inline void place_cut(Trial* trial, const RankedColumn* column, int32_t n_rows, uint64_t seed) noexcept nogil:
+    """Sets the trial's cut, from the node's seed and the column alone. A threshold of NaN is the midpoint."""
+    cdef uint64_t stream = seed + trial.column
+    cdef double fraction = next_fraction(&stream)
     cdef const double* values = column.values
     cdef int32_t low = first_cut(trial), high = trial.high - (trial.missing_side == MISSING_GO_RIGHT)
     cdef int32_t cut = low, size = high - low, half, key, i

@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t
 
 from dtree.engine.kernels cimport RankSource
+from dtree.engine.sparse_ranks cimport SparseRanks
 
 
 cdef struct RankedColumn:
@@ -14,8 +15,9 @@ cdef class RankTable:
     cdef readonly int32_t n_rows, n_columns
     cdef int32_t row_bytes  # 0 without a row-major copy
     cdef RankedColumn* columns
-    cdef RankSource* by_column
+    cdef RankSource* by_column  # of width 0 where a column is kept sparse
     cdef RankSource* by_row
+    cdef SparseRanks sparse  # None unless one is
     cdef list arrays
 
     cdef void copy_rows(self, int32_t start, int32_t stop) noexcept nogil

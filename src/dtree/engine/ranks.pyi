@@ -3,6 +3,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import sparray
 
 class RankTable:
     n_rows: int
@@ -10,5 +11,5 @@ class RankTable:
     def column(self, index: int) -> tuple[NDArray[np.unsignedinteger], NDArray[np.float64]]: ...
 
 def presort(
-    columns: NDArray[Any] | Sequence[NDArray[Any]], n_levels: NDArray[np.int32], n_threads: int
+    columns: NDArray[Any] | Sequence[NDArray[Any]] | sparray, n_levels: NDArray[np.int32], n_threads: int
 ) -> RankTable: ...

@@ -4,17 +4,15 @@ import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cython cimport floating
-from libc.math cimport NAN
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from dtree.engine.sorting cimport argsort, bit_length, index_of, ordered_bits, value_of_bits
+from dtree.engine.sorting cimport argsort, bit_length, index_of, key_of_value, value_of_key
+from dtree.engine.sparse_ranks cimport SparseColumn
 
 from dtree.engine.threads import map_in_threads
 
 cdef enum:
-    # Sorts before every number.
-    MISSING_BITS = 0
     # With more distinct values, the hash table leaves the cache and sorting all rows is faster.
     MOST_HASHED = 8192
     # Kernels fetch four bytes for every rank.
@@ -24,6 +22,8 @@ cdef enum:
     COPY_BLOCK_ROWS = 256
     # Starting a thread costs about as much as ranking this many values.
     VALUES_PER_THREAD = 1 << 16
+    # From one non-zero in this many rows, a rank for every row is no larger, and faster to search.
+    DENSE_FILL = 8
 
 ctypedef fused rank_t:
     uint8_t
@@ -32,7 +32,9 @@ ctypedef fused rank_t:
 
 
 def presort(columns, n_levels, int n_threads):
-    """Ranks a matrix or a list of float columns. Those with non-zero `n_levels` hold level codes."""
+    """Ranks `Table.columns`. Those with non-zero `n_levels` hold level codes."""
+    if hasattr(columns, "tocsc"):
+        return _presort_sparse(columns.tocsc(), n_threads)
     columns = list(columns.T) if isinstance(columns, np.ndarray) else columns
     n_rows = len(columns[0])
     n_threads = min(n_threads, 1 + n_rows * len(columns) // VALUES_PER_THREAD)
@@ -40,11 +42,32 @@ def presort(columns, n_levels, int n_threads):
     return RankTable(ranked, n_levels, n_rows, n_threads)
 
 
+def _presort_sparse(matrix, int n_threads):
+    n_rows, n_columns = matrix.shape
+    is_sparse = np.diff(matrix.indptr) < n_rows / DENSE_FILL
+
+    def new_worker(_):
+        ranker = _Ranker(n_rows)
+
+        def rank(index):
+            non_zeros, column = slice(*matrix.indptr[index:index + 2]), np.zeros(n_rows, matrix.dtype)
+            column[matrix.indices[non_zeros]] = matrix.data[non_zeros]
+            return ranker.rank(column)
+
+        return rank
+
+    n_threads = min(n_threads, 1 + matrix.nnz // VALUES_PER_THREAD)
+    dense = iter(map_in_threads(new_worker, np.flatnonzero(~is_sparse), n_threads))
+    ranked = [None if stays_sparse else next(dense) for stays_sparse in is_sparse.tolist()]
+    sparse = SparseRanks(matrix, is_sparse) if is_sparse.any() else None
+    return RankTable(ranked, np.zeros(n_columns, np.int32), n_rows, n_threads, sparse)
+
+
 cdef class RankTable:
     """The presorted table, which all trees of a fit share. Made by `presort`."""
 
-    def __cinit__(self, list ranked, n_levels, int32_t n_rows, int n_threads):
-        self.n_rows, self.n_columns, self.arrays = n_rows, len(ranked), ranked
+    def __cinit__(self, list ranked, n_levels, int32_t n_rows, int n_threads, SparseRanks sparse=None):
+        self.n_rows, self.n_columns, self.arrays, self.sparse = n_rows, len(ranked), ranked, sparse
         self.columns = <RankedColumn*>PyMem_Calloc(self.n_columns, sizeof(RankedColumn))
         self.by_column = <RankSource*>PyMem_Calloc(2 * self.n_columns, sizeof(RankSource))
         if self.columns == NULL or self.by_column == NULL:
@@ -53,13 +76,19 @@ cdef class RankTable:
         cdef const uint8_t[::1] ranks
         cdef const double[::1] values
         cdef Py_ssize_t c, width, row_bytes = 0
-        for c, (ranks, values) in enumerate(ranked):
+        cdef SparseColumn kept
+        for c in range(self.n_columns):
+            if ranked[c] is None:
+                kept = sparse.columns[c]
+                self.columns[c] = RankedColumn(&sparse.values[kept.first_value], kept.n_ranks, kept.has_missing, False)
+                continue
+            ranks, values = ranked[c]
             width = _width(values.shape[0])
             self.columns[c] = RankedColumn(&values[0], values.shape[0], values[0] != values[0], n_levels[c] > 0)
             self.by_column[c] = RankSource(&ranks[0], width, width)
             row_bytes += width
         # In a table that is wider than long, the columns are the more compact way in.
-        if row_bytes <= n_rows and row_bytes * n_rows <= ROW_MAJOR_MAX_BYTES:
+        if 0 < row_bytes <= n_rows and row_bytes * n_rows <= ROW_MAJOR_MAX_BYTES:
             self._add_row_major_copy(row_bytes, n_threads)
 
     def __dealloc__(self):
@@ -67,7 +96,7 @@ cdef class RankTable:
         PyMem_Free(self.by_column)
 
     def column(self, Py_ssize_t index):
-        """A column's ranks, and the value of each rank."""
+        """A dense column's ranks, and the value of each rank."""
         ranks, values = self.arrays[range(self.n_columns)[index]]
         return ranks[:len(ranks) - OVERREAD].view(f"u{_width(len(values))}"), values
 
@@ -99,7 +128,7 @@ cdef class RankTable:
                     _spread(column, in_rows, start, end, self.row_bytes, 1)
                 elif self.by_column[c].width == 2:
                     _spread(column, in_rows, start, end, self.row_bytes, 2)
-                else:
+                elif self.by_column[c].width == 4:
                     _spread(column, in_rows, start, end, self.row_bytes, 4)
             start = end
 
@@ -201,11 +230,9 @@ cdef class _Ranker:
 
 cdef void _read_keys(const floating[:] column, uint64_t* keys) noexcept:
     cdef Py_ssize_t row
-    cdef double value
     with nogil:
         for row in range(column.shape[0]):
-            value = column[row]
-            keys[row] = ordered_bits(value) if value == value else MISSING_BITS
+            keys[row] = key_of_value(column[row])
 
 
 cdef void _write_ranks(_Ranker ranker, bint hashed, rank_t* ranks, double* values) noexcept nogil:
@@ -217,15 +244,11 @@ cdef void _write_ranks(_Ranker ranker, bint hashed, rank_t* ranks, double* value
     if hashed:
         for rank in range(ranker.n_ranks):
             rank_of_id[index_of(items[rank])] = rank
-            values[rank] = _value_of_key(ranker.distinct[index_of(items[rank])])
+            values[rank] = value_of_key(ranker.distinct[index_of(items[rank])])
         for i in range(ranker.n_rows):
             ranks[i] = rank_of_id[ids[i]]
     else:
         for i in range(ranker.n_rows):
             rank += in_order[i] != in_order[max(i - 1, 0)]
             ranks[index_of(items[i])] = rank
-            values[rank] = _value_of_key(in_order[i])
-
-
-cdef inline double _value_of_key(uint64_t key) noexcept nogil:
-    return NAN if key == MISSING_BITS else value_of_bits(key)
+            values[rank] = value_of_key(in_order[i])

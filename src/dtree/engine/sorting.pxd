@@ -1,3 +1,4 @@
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -28,6 +29,15 @@ cdef inline double value_of_bits(uint64_t bits) noexcept nogil:
     bits ^= ((bits >> 63) - 1) | 1ULL << 63
     memcpy(&value, &bits, sizeof(bits))
     return value
+
+
+cdef inline uint64_t key_of_value(double value) noexcept nogil:
+    """Like `ordered_bits`, with missing as zero, before every number."""
+    return ordered_bits(value) if value == value else 0
+
+
+cdef inline double value_of_key(uint64_t key) noexcept nogil:
+    return value_of_bits(key) if key else NAN
 
 
 cdef inline int bit_length(uint64_t number) noexcept nogil:

@@ -7,6 +7,7 @@ from dtree.engine.draft cimport Draft
 from dtree.engine.kernels cimport SearchKernels, Trial
 from dtree.engine.keys cimport KeyReader
 from dtree.engine.sampling cimport ColumnDeck
+from dtree.engine.sieve cimport Sieve
 
 
 cdef struct Choice:
@@ -22,6 +23,7 @@ cdef class Splitter:
     cdef const SearchKernels* kernels
     cdef Criterion criterion
     cdef KeyReader reader
+    cdef Sieve sieve  # None unless columns are sparse and the criterion has a screen
     cdef ColumnDeck deck
     cdef int32_t n_tried
     cdef int forced_strategy
@@ -42,6 +44,7 @@ cdef class Splitter:
     cdef int strategy
     cdef bint is_screen_ready, trusts_screen
     cdef double tolerance
+    cdef uint64_t cut_seed
     cdef Choice best
 
     cdef int find_split(self, Node* node) except -1 nogil
@@ -49,10 +52,12 @@ cdef class Splitter:
     cdef int split(self, Draft draft, Node* left, Node* right) except -1 nogil
 
     cdef int choose_strategy(self) noexcept nogil
+    cdef int search_through_sieve(self, size_t pitch) except -1 nogil
+    cdef int try_sieved(self, double goal, size_t pitch) except -1 nogil
     cdef int search(self, Trial* trials, int32_t n_trials) except -1 nogil
     cdef int search_screened(self, Trial* trials, int32_t n_trials) except -1 nogil
     cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
-    cdef int try_missing_or_not(self, Trial* trials, int32_t n_trials) except -1 nogil
+    cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil
     cdef void plan_buckets(self, Trial* trial) noexcept nogil
     cdef float bar_for(self, double gain) noexcept nogil
@@ -62,4 +67,5 @@ cdef class Splitter:
     cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
     cdef int32_t score_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
     cdef int score_best(self) except -1 nogil
+    cdef inline int count_work(self, long long work) except -1 nogil
     cdef int check_for_interrupt(self) except -1 with gil

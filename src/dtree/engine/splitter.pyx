@@ -22,7 +22,7 @@ from dtree.engine.random_cuts cimport place_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items
-from dtree.engine.stream cimport next_fraction, next_word
+from dtree.engine.stream cimport next_word
 
 cdef enum:
     # As in job.Strategy, and then extra trees.
@@ -47,6 +47,10 @@ cdef enum:
     MAX_BATCH_COLUMNS = 256
     # Sorting a row and scoring its cut takes about this many times as long as passing over it.
     SORT_COST = 16
+    # In a smaller node, spreading a sparse column out costs no more than sieving it.
+    SIEVE_MIN_ROWS = 16
+    # Sieving a column takes about as long as passing over this many rows.
+    SIEVE_COST = 256
     # Rows times columns between two looks at Ctrl-C: some 20 ms.
     WORK_PER_CHECK = 1 << 23
 
@@ -65,6 +69,8 @@ cdef class Splitter:
         self.has_random_cuts = rules.random_cuts
         if self.has_random_cuts and self.forced_strategy != SORT:
             self.forced_strategy = ONE_CUT
+        if table.sparse is not None and self.forced_strategy != SORT:
+            self.sieve = Sieve(self.reader, criterion, rules)
         self.is_monotonic = rules.monotonic is not None
         self.directions = rules.monotonic if self.is_monotonic else np.zeros(table.n_columns, np.int8)
 
@@ -99,8 +105,12 @@ cdef class Splitter:
             if self.reader.orders_once:
                 self.reader.order_all_levels(self.deck.given)
         self.deck.start_node(&node.stream)
+        if self.has_random_cuts:
+            self.cut_seed = next_word(&node.stream)
 
         cdef size_t pitch = (node.n_rows + PADDING - 1) // PADDING * PADDING
+        if self.sieve is not None and node.n_rows >= SIEVE_MIN_ROWS:
+            return self.search_through_sieve(pitch)
         cdef int32_t n_drawn = 0, n_kept = 0, n_trials, count, n_wanted = min(self.n_tried, self.deck.size)
         cdef int32_t batch_size = MAX_BATCH_COLUMNS
         if pitch * MAX_BATCH_COLUMNS > BATCH_KEYS:
@@ -166,24 +176,62 @@ cdef class Splitter:
             return BUCKETS
         return self.forced_strategy
 
+    cdef int search_through_sieve(self, size_t pitch) except -1 nogil:
+        """Finds the same split as `find_split` would, reading only those sparse columns that may hold it."""
+        cdef int32_t n_drawn = 0, count = min(self.n_tried, self.deck.size)
+        cdef bint has_varied = False
+        cdef double promised
+        self.criterion.prepare_screen()
+        while n_drawn < self.deck.size and not has_varied:
+            promised = self.sieve.fill(self.deck.deal(n_drawn, count, &self.node.stream), count, self.cut_seed)
+            self.count_work(self.node.n_rows + SIEVE_COST * <int64_t>count)
+            promised, n_drawn, count = promised - self.tolerance, n_drawn + count, 1
+            has_varied = self.try_sieved(promised, pitch)
+            if not self.trusts_screen and self.best.merit < promised:
+                promised, self.best = self.best.merit - self.tolerance, Choice(NULL, 0, True, -INFINITY, 0)
+                self.try_sieved(promised, pitch)
+        self.deck.put_back(n_drawn)
+        return self.best.trial != NULL
+
+    cdef int try_sieved(self, double goal, size_t pitch) except -1 nogil:
+        """Tries the sieve's columns that could reach `goal`. Returns whether any, tried or not, varies."""
+        cdef int32_t i, t, zero, n_trials, n_kept
+        cdef bint has_varied = False, is_sieved
+        cdef Trial* trials
+        for i in range(self.sieve.size):
+            is_sieved = self.sieve.estimates[i] < INFINITY
+            has_varied |= is_sieved
+            if self.sieve.estimates[i] < self.bar_for(max(goal, self.best.merit)):
+                continue
+            n_kept = _keep(&self.best, self.trials, &self.keys[0], pitch)
+            trials = self.trials + n_kept
+            n_trials = self.reader.read(&self.sieve.columns[i], 1, &self.keys[n_kept * pitch], pitch, trials)
+            has_varied |= n_trials > 0
+            if is_sieved and not self.has_random_cuts:
+                self.count_work(self.node.n_rows)
+                zero = self.reader.table.sparse.columns[trials.column].zero_rank
+                for t in range(n_trials):  # in two parts, which spares sorting the zeros
+                    self.try_cuts(&trials[t], 0, zero - 1)
+                    self.try_cuts(&trials[t], zero, last_cut(&trials[t]))
+            elif n_trials:
+                self.search(trials, n_trials)
+        return has_varied
+
     cdef int search(self, Trial* trials, int32_t n_trials) except -1 nogil:
         """Improves on `best` with a batch of trials."""
         cdef int32_t t
-        self.work_since_check += <int64_t>(self.node.n_rows + 32) * n_trials * (8 if self.strategy == SORT else 1)
-        if self.work_since_check > WORK_PER_CHECK:
-            self.check_for_interrupt()
+        self.count_work(<int64_t>(self.node.n_rows + 32) * n_trials * (8 if self.strategy == SORT else 1))
         if self.has_random_cuts:
             self.place_random_cuts(trials, n_trials)
         if self.strategy != SORT:
             self.search_screened(trials, n_trials)
         elif self.has_random_cuts:
             for t in range(n_trials):
+                self.try_missing_or_not(&trials[t])
                 self.try_cuts(&trials[t], trials[t].cut, trials[t].cut)
         else:
             for t in range(n_trials):
                 self.try_cuts(&trials[t], first_cut(&trials[t]), last_cut(&trials[t]))
-        if self.has_random_cuts and not self.reader.ranks_are_keys:
-            self.try_missing_or_not(trials, n_trials)
         return 0
 
     cdef int search_screened(self, Trial* trials, int32_t n_trials) except -1 nogil:
@@ -201,17 +249,13 @@ cdef class Splitter:
 
     cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil:
         cdef int32_t t
-        cdef double fraction = 0
         for t in range(n_trials):
-            if trials[t].missing_side != MISSING_GO_LEFT:  # both sides of missing get the same threshold
-                fraction = next_fraction(&self.node.stream)
-            place_cut(&trials[t], &self.reader.columns[trials[t].column], self.node.n_rows, fraction)
+            place_cut(&trials[t], &self.reader.columns[trials[t].column], self.node.n_rows, self.cut_seed)
 
-    cdef int try_missing_or_not(self, Trial* trials, int32_t n_trials) except -1 nogil:
-        cdef int32_t t
-        for t in range(n_trials):
-            if trials[t].missing_side == MISSING_GO_RIGHT:
-                self.try_cuts(&trials[t], last_cut(&trials[t]), last_cut(&trials[t]))
+    cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil:
+        """Extra trees try this cut besides the random one, just before it."""
+        if trial.missing_side == MISSING_GO_RIGHT:
+            self.try_cuts(trial, last_cut(trial), last_cut(trial))
         return 0
 
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil:
@@ -254,6 +298,8 @@ cdef class Splitter:
         cdef int32_t t
         cdef float bar, lowest_bar = self.bar_for(goal)
         for t in range(n_trials):
+            if self.has_random_cuts:
+                self.try_missing_or_not(&trials[t])
             if trials[t].top_bound < lowest_bar:
                 continue
             bar = self.bar_for(max(goal, self.best.merit) + trials[t].handicap)
@@ -334,6 +380,10 @@ cdef class Splitter:
             self.score_cuts(self.best.trial, self.best.cut, self.best.cut)
             self.best.is_scored, self.best.merit = True, self.gains[0] - self.best.trial.handicap
         return 0
+
+    cdef inline int count_work(self, long long work) except -1 nogil:
+        self.work_since_check += work
+        return self.check_for_interrupt() if self.work_since_check > WORK_PER_CHECK else 0
 
     cdef int check_for_interrupt(self) except -1 with gil:
         self.work_since_check = 0
