@@ -2,7 +2,9 @@
 #ifndef DTREE_KERNELS_H
 #define DTREE_KERNELS_H
 
+#include "boost.h"
 #include "search.h"
+#include "shallow.h"
 #include "walk.h"
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -14,6 +16,8 @@
 typedef struct {
     SearchKernels search;
     WalkKernels walk;
+    ShallowKernels shallow;
+    BoostKernels boost;
 } Kernels;
 
 /* The kernels for "portable", "avx2", "avx512" or "neon", or NULL if this CPU cannot run them. */

@@ -7,6 +7,9 @@
 #include "sparse.h"
 #include "encode.h"
 #include "walk.h"
+#include "shallow.h"
+#include "losses.h"
+#include "histograms.h"
 
 const Kernels KERNELS = {
     .search =
@@ -32,5 +35,24 @@ const Kernels KERNELS = {
             .encode = encode,
             .pass_top = pass_top,
             .descend_packed = descend_packed,
+        },
+    .shallow = {.narrow = narrow, .add_trees = add_trees},
+    .boost =
+        {
+            .exponentials = exponentials,
+            .logarithms = logarithms,
+            .softmax = softmax,
+            .derive = derive,
+            .row_losses = row_losses,
+            .weigh = weigh,
+            .round_rows = round_rows,
+            .gather_cells = gather_cells,
+            .count_panel = count_panel,
+            .empty_sums = empty_sums,
+            .add_planes = add_planes,
+            .subtract_planes = subtract_planes,
+            .score_cuts = score_cuts,
+            .rank_keys = rank_keys,
+            .part_rows = part_rows,
         },
 };

@@ -13,6 +13,15 @@
 #define INLINE static inline __attribute__((always_inline))
 #endif
 
+#if defined(__GNUC__)
+#define PREFETCH(address) __builtin_prefetch(address)
+/* In a loop of table look-ups, which the vectoriser would only make slower. */
+#define KEEP_SCALAR() __asm__ volatile("")
+#else
+#define PREFETCH(address) ((void)0)
+#define KEEP_SCALAR() ((void)0)
+#endif
+
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

@@ -8,6 +8,14 @@ if TYPE_CHECKING:
     from dtree.explain.permutation import permutation_importance as permutation_importance
     from dtree.explain.text import export_text as export_text
     from dtree.export.sklearn_import import from_sklearn as from_sklearn
+    from dtree.learn.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from dtree.learn.adaboost import AdaBoostRegressor as AdaBoostRegressor
+    from dtree.learn.bagging import BaggingClassifier as BaggingClassifier
+    from dtree.learn.bagging import BaggingRegressor as BaggingRegressor
+    from dtree.learn.boosters import GradientBoostingClassifier as GradientBoostingClassifier
+    from dtree.learn.boosters import GradientBoostingRegressor as GradientBoostingRegressor
+    from dtree.learn.boosters import HistGradientBoostingClassifier as HistGradientBoostingClassifier
+    from dtree.learn.boosters import HistGradientBoostingRegressor as HistGradientBoostingRegressor
     from dtree.learn.candidates import candidate_splits as candidate_splits
     from dtree.learn.forests import ExtraTreesClassifier as ExtraTreesClassifier
     from dtree.learn.forests import ExtraTreesRegressor as ExtraTreesRegressor
@@ -31,6 +39,10 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that a process which only predicts never pays for scikit-learn.
 _MODULE_OF = {
+    "AdaBoostClassifier": "dtree.learn.adaboost",
+    "AdaBoostRegressor": "dtree.learn.adaboost",
+    "BaggingClassifier": "dtree.learn.bagging",
+    "BaggingRegressor": "dtree.learn.bagging",
     "DecisionTreeClassifier": "dtree.learn.trees",
     "DecisionTreeClassifierCV": "dtree.learn.trees_cv",
     "DecisionTreeRegressor": "dtree.learn.trees",
@@ -40,6 +52,10 @@ _MODULE_OF = {
     "ExtraTreesClassifier": "dtree.learn.forests",
     "ExtraTreesRegressor": "dtree.learn.forests",
     "Model": "dtree.model",
+    "GradientBoostingClassifier": "dtree.learn.boosters",
+    "GradientBoostingRegressor": "dtree.learn.boosters",
+    "HistGradientBoostingClassifier": "dtree.learn.boosters",
+    "HistGradientBoostingRegressor": "dtree.learn.boosters",
     "RandomForestClassifier": "dtree.learn.forests",
     "RandomForestRegressor": "dtree.learn.forests",
     "candidate_splits": "dtree.learn.candidates",

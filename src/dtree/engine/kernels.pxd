@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from dtree.engine.boost_kernels cimport BoostKernels
+from dtree.engine.shallow_kernels cimport ShallowKernels
 from dtree.engine.walk_kernels cimport WalkKernels
 
 
@@ -69,5 +71,7 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Kernels:
         SearchKernels search
         WalkKernels walk
+        ShallowKernels shallow
+        BoostKernels boost
 
     const Kernels* dtree_kernels(const char* name)

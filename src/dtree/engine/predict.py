@@ -14,6 +14,7 @@ from dtree.engine.tree import Tree
 from dtree.engine.walk import Layout
 from dtree.engine.walk_packed import PackedLayout
 from dtree.engine.walk_plain import PlainLayout
+from dtree.engine.walk_shallow import ShallowLayout
 from dtree.engine.walk_slots import Slots
 from dtree.table import Table
 
@@ -25,6 +26,8 @@ _STEPS_PER_BLOCK = 200_000_000
 _STEPS_TO_FILL_A_SLOT = 0.7
 _STEPS_TO_PACK_A_NODE = 14
 _STEPS_TO_PACK_A_COLUMN = 4000
+# Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
+_MIN_SHALLOW_ROWS = 32
 # Out of bag, one pass over the rows serves this many trees, at a bit each per row.
 _TREES_PER_PASS = 128
 
@@ -42,7 +45,7 @@ if hasattr(os, "register_at_fork"):
 
 
 class Predictor:
-    """Averages trees that have passed `check_tree`. Every layout and thread count gives the same bits.
+    """Combines trees that have passed `check_tree`. Every layout and thread count gives the same bits.
 
     A small first call may well be the only one, so it makes do with the plain layout. Any other call packs
     the trees, if that makes them faster.
@@ -54,6 +57,7 @@ class Predictor:
         self._width = trees[0].width
         self._plain: PlainLayout | None = None
         self._best: Layout | None = None
+        self._shallow: ShallowLayout | None = None
 
     def mean(self, table: Table, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by width: the mean of the trees' predictions, summed in the order of the trees."""
@@ -66,6 +70,24 @@ class Predictor:
         """`mean` for one row: its values, or the columns of a table of one row."""
         totals = np.zeros(self._width)
         (self._best or self._derive(1)).mean(row, totals, 0, 1)
+        return totals
+
+    def add(self, table: Table, start: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
+        """Rows by scores: `start`, for every row or for each, plus the trees' predictions in their order.
+
+        Trees that are narrower than the scores take turns at them.
+        """
+        n_groups = start.shape[-1] // self._width
+        totals = np.empty((table.n_rows, start.shape[-1]), order="F" if n_groups > 1 else "C")
+        totals[:] = start
+        layout = self._shallow_for(table.n_rows) or self._best or self._derive(table.n_rows)
+        work = partial(layout.add, table.columns, totals.T if n_groups > 1 else totals, n_groups)
+        _in_blocks(work, layout, table.n_rows, n_jobs)
+        return totals
+
+    def add_for_row(self, row: NDArray[np.float64], start: NDArray[np.float64]) -> NDArray[np.float64]:
+        totals = start.copy()
+        (self._best or self._derive(1)).add(row, totals, len(totals) // self._width, 0, 1)
         return totals
 
     def leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.intp]:
@@ -91,6 +113,13 @@ class Predictor:
             _in_blocks(work, layout, table.n_rows, n_jobs)
         totals /= np.where(n_votes, n_votes, np.nan)[:, np.newaxis]
         return totals
+
+    def _shallow_for(self, n_rows: int) -> Layout | None:
+        if self._width > 1 or n_rows < _MIN_SHALLOW_ROWS:
+            return None
+        if self._shallow is None:  # threads that race here derive equal layouts
+            self._shallow = ShallowLayout(self._trees, self._n_columns)
+        return self._shallow if self._shallow.is_usable else None
 
     def _derive(self, n_rows: int) -> Layout:
         with _deriving:

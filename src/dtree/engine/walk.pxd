@@ -23,6 +23,7 @@ cdef struct Chunk:
 cdef struct Request:
     Span trees
     double* totals  # to add predictions to, or NULL
+    Py_ssize_t n_groups, group_size  # trees take turns to add to this many parts of the totals
     Py_ssize_t* leaves  # to write node numbers to, or NULL
     Py_ssize_t leaves_stride
     const uint8_t* held_out  # per tree, a bit per row that is set if the tree counts; NULL if all do
@@ -30,13 +31,13 @@ cdef struct Request:
 
 
 cdef class Layout:
-    cdef readonly Py_ssize_t n_trees, n_nodes, n_columns
+    cdef readonly Py_ssize_t n_trees, n_nodes, n_columns, width
     cdef readonly Py_ssize_t block_rows  # the most that suit the caches
     cdef readonly Py_ssize_t most_steps  # that one row can take in all trees
     cdef LeafValues leaf_values
     cdef uint32_t[::1] roots  # and lastly the number of nodes
     cdef uint32_t[::1] level_pool
-    cdef Py_ssize_t tile_size
+    cdef Py_ssize_t tile_size, scratch_size  # in `Block.tiles`: for each tile, and once
 
     cdef int serve(self, columns, Span rows, const Request* request) except -1
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil

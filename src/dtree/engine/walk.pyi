@@ -12,6 +12,9 @@ class Layout:
     block_rows: int
     most_steps: int
     def mean(self, columns: _Columns, totals: NDArray[np.float64], start: int, stop: int) -> None: ...
+    def add(
+        self, columns: _Columns, totals: NDArray[np.float64], n_groups: int, start: int, stop: int
+    ) -> None: ...
     def add_held_out(
         self,
         columns: _Columns,

@@ -32,6 +32,15 @@ cdef class Layout:
             for index in range(start * width, stop * width):
                 request.totals[index] /= self.n_trees
 
+    def add(self, columns, totals, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize_t stop):
+        """Adds the predictions to `totals`, groups by rows by width. The trees take turns at the groups."""
+        if n_groups < 1 or self.n_trees % n_groups:
+            raise ValueError("The trees do not fill the groups equally.")
+        cdef Request request = _request(0, self.n_trees)
+        request.totals = _output(totals, n_groups * stop * self.width)
+        request.n_groups, request.group_size = n_groups, <Py_ssize_t>totals.size // n_groups
+        self.serve(columns, Span(start, stop - start), &request)
+
     def add_held_out(
         self, columns, totals, Py_ssize_t first_tree, const uint8_t[:, ::1] bits,
         Py_ssize_t start, Py_ssize_t stop,
@@ -57,7 +66,9 @@ cdef class Layout:
         cdef Py_ssize_t n_tiles = (rows.size + TILE_ROWS - 1) // TILE_ROWS
         cdef Block block
         block.sources, block.rows = sources.each, rows
-        block.tiles = <uint16_t*>PyMem_Malloc(n_tiles * self.tile_size * sizeof(uint16_t))
+        block.tiles = <uint16_t*>PyMem_Malloc(
+            (n_tiles * self.tile_size + self.scratch_size) * sizeof(uint16_t)
+        )
         if not block.tiles:
             raise MemoryError
         if rows.size * request.trees.size < FEW_WALKS:
@@ -104,11 +115,13 @@ cdef class Layout:
     ) noexcept nogil:
         cdef Py_ssize_t first_row = block.rows.first + chunk.rows.first, n_rows = chunk.rows.size, tree, row
         cdef Py_ssize_t* leaves
+        cdef Py_ssize_t offset = first_row * self.width, group = chunk.trees.first % request.n_groups
         if request.totals:
             self.to_entries(reached, chunk.trees.size * n_rows)
         for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
             if request.totals:
-                self.leaf_values.add(reached, n_rows, request.totals + first_row * self.leaf_values.width)
+                self.leaf_values.add(reached, n_rows, request.totals + group * request.group_size + offset)
+                group = group + 1 if group + 1 < request.n_groups else 0
             else:
                 leaves = request.leaves + tree * request.leaves_stride + first_row
                 for row in range(n_rows):
@@ -148,6 +161,7 @@ cdef class Layout:
 cdef inline Request _request(Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept:
     cdef Request request
     memset(&request, 0, sizeof(Request))
+    request.n_groups = 1
     request.trees = Span(first_tree, n_trees)
     return request
 

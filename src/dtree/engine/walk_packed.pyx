@@ -59,7 +59,7 @@ cdef class PackedLayout(Layout):
         self.leaf_values, self.level_pool, self.slots = plain.leaf_values, plain.level_pool, slots
         self.tile_size = slots.size * TILE_ROWS
         self.pool_starts, self.first_detours = plain.pool_starts, np.zeros(self.n_trees + 1, np.intp)
-        self.memory = []
+        self.width, self.memory = plain.width, []
         self.nodes = <PackedNode*>self.allocate(n_nodes * sizeof(PackedNode))
         self.detours = <Detour*>self.allocate(n_nodes // 2 * sizeof(Detour))  # untouched pages take no memory
         self.tops = <Top*>self.allocate(self.n_trees * sizeof(Top))

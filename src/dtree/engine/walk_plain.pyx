@@ -39,7 +39,8 @@ cdef class PlainLayout(Layout):
         self.spare_words = min((WORDS_PER_LEVEL - 1) * n_listed, MAX_NODES)
         self.n_trees, self.n_nodes, self.n_columns = len(trees), roots[len(trees)], n_columns
         self.roots = roots.astype(np.uint32)
-        self.leaf_values = LeafValues(trees, trees[0].width)
+        self.width = trees[0].width
+        self.leaf_values = LeafValues(trees, self.width)
         self.level_pool = np.zeros(n_listed + n_sets + self.spare_words + 1, np.uint32)
         self.pool_starts = np.zeros(self.n_trees + 1, np.intp)
         self.memory = np.zeros(self.n_nodes * sizeof(PlainNode), np.uint8)

@@ -16,3 +16,6 @@ cdef class Slots:
     cdef Slot* add(self, int32_t column, int32_t kind) noexcept
     cdef int add_ranks(self, int32_t column, thresholds, int32_t[::1] ranks) except -1
     cdef Question next_question(self, PlainLayout plain, Py_ssize_t node) noexcept
+
+
+cdef list index_thresholds(Slot* slot, const double[::1] thresholds)

@@ -83,7 +83,7 @@ cdef class Slots:
         distinct = ascending[np.append(True, ascending[1:] != ascending[:len(ascending) - 1])]
         for first in range(0, len(distinct), MAX_RANK):
             slot = self.add(column, RANKS)
-            self.memory += _index_thresholds(slot, distinct[first:first + MAX_RANK])
+            self.memory += index_thresholds(slot, distinct[first:first + MAX_RANK])
             as_rows = slot[0]
             as_rows.column = 0
             active_kernels().walk.encode(&as_rows, 1, &source, 0, ranks.shape[0], &in_slot[0], TILE_ROWS)
@@ -115,7 +115,7 @@ cdef inline int32_t _kind_of(PlainLayout plain, const PlainNode* node) noexcept:
     return LEVEL_CODES
 
 
-cdef list _index_thresholds(Slot* slot, const double[::1] thresholds):
+cdef list index_thresholds(Slot* slot, const double[::1] thresholds):
     """Sets up the search among ascending thresholds. Returns the arrays that the slot then points into."""
     cdef Py_ssize_t size = thresholds.shape[0], n_buckets = BUCKETS_PER_THRESHOLD * size, index
     cdef Py_ssize_t last = size - 1 - (size > 1 and not isfinite(thresholds[size - 1]))

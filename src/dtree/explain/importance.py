@@ -11,8 +11,11 @@ def impurity_importance(model: Model) -> NDArray[np.float64]:
     """Each column's share of a tree's fall in impurity, averaged over the trees. Zeros if none splits."""
     n_columns = len(model.schema.columns)
     totals = np.zeros(n_columns)
-    for tree in model.trees:
-        totals += _as_shares(impurity_decrease(tree, n_columns))
+    weights = np.ones(len(model.trees)) if model.tree_weights is None else model.tree_weights
+    for tree, weight in zip(model.trees, weights, strict=True):
+        decrease = impurity_decrease(tree, n_columns)
+        # A booster's late trees explain little, and count for as little.
+        totals += decrease if model.combine == "sum" else weight * _as_shares(decrease)
     return _as_shares(totals)
 
 

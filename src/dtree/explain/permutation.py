@@ -14,8 +14,8 @@ from dtree.explain.out_of_bag import bags_of
 from dtree.explain.scoring import scorer_of
 from dtree.explain.source import model_of
 from dtree.model.held_out import read_held_out
-from dtree.model.votes import as_votes
 from dtree.parameters import FLAG, NONE, NONZERO_INTEGER, check_parameters, instance, integer
+from dtree.table import Table
 
 _ALLOWED = {
     "n_repeats": [integer(1)],
@@ -85,15 +85,21 @@ def permutation_importance(
         X, codes = _safe_indexing(X, np.flatnonzero(is_scored)) if callable(scoring) else X, codes[is_scored]
 
     score = scorer_of(fitted, scoring, X, data, codes)
-    trees = (
-        fitted.trees if fitted.combine == "mean" else [as_votes(t, fitted._class_spans) for t in fitted.trees]
-    )
-    shuffler = Shuffler(
-        trees, trees[0].width, data.table, held_out, thread_count(n_jobs or getattr(model, "n_jobs", None))
-    )
-    shuffled = shuffler.shuffled(_orders(len(codes), n_repeats, random_state))
-    scores = {(column, repeat): score(totals / n_trees) for column, repeat, totals in shuffled}
-    baseline = score(shuffler.unshuffled() / n_trees)
+    orders = _orders(len(codes), n_repeats, random_state)
+    n_threads = thread_count(n_jobs or getattr(model, "n_jobs", None))
+    if fitted.combine == "median":
+        baseline = score(fitted.combined(data.table, n_threads))
+        scores = {
+            place: score(fitted.combined(table, n_threads)) for place, table in _shuffled(data.table, orders)
+        }
+    else:
+
+        def score_sums(sums: NDArray[np.float64]) -> Any:
+            return score(sums / n_trees if fitted.is_mean else fitted.finish(fitted.base + sums))
+
+        shuffler = Shuffler(fitted.addends, fitted.n_scores, data.table, held_out, n_threads)
+        scores = {(column, repeat): score_sums(sums) for column, repeat, sums in shuffler.shuffled(orders)}
+        baseline = score_sums(shuffler.unshuffled())
 
     names = np.array([column.name for column in fitted.schema.columns], object)
 
@@ -109,6 +115,17 @@ def permutation_importance(
     return (
         {key: summary(itemgetter(key)) for key in baseline} if isinstance(baseline, dict) else summary(float)
     )
+
+
+def _shuffled(table: Table, orders: Iterator[NDArray[np.intp]]) -> Iterator[tuple[tuple[int, int], Table]]:
+    """Each column and repeat, and the table with that shuffle. For models that are no sum of their trees."""
+    columns = [table.column(index) for index in range(table.n_columns)]
+    for repeat, order in enumerate(orders):
+        for index, values in enumerate(columns):
+            yield (
+                (index, repeat),
+                Table(table.n_rows, [*columns[:index], values[order], *columns[index + 1 :]]),
+            )
 
 
 def _orders(n_rows: int, n_repeats: int, random_state: Any) -> Iterator[NDArray[np.intp]]:

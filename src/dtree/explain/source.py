@@ -10,6 +10,11 @@ def model_of(source: Any) -> Model:
     model = getattr(source, "model_", source)
     if isinstance(model, Model):
         return model
+    if why := getattr(source, "_why_no_model", None):
+        raise TypeError(
+            f"This {type(source).__name__} has no dtree Model to save, explain or export, because {why}. "
+            "It can only be pickled."
+        )
     if hasattr(source, "fit"):
         # Only here, so that explaining a loaded file never imports scikit-learn.
         from sklearn.utils.validation import check_is_fitted

@@ -20,7 +20,10 @@ COMMON_PARAMETERS: Allowed = {
 }
 
 # Fitted attributes that one fit may set and the next may not.
-_OCCASIONAL = {"feature_names_in_", "oob_score_", "oob_prediction_", "oob_decision_function_"}
+_OCCASIONAL = {
+    *("feature_names_in_", "_inner", "_partial_model", "_why_no_model"),
+    *("oob_score_", "oob_scores_", "oob_improvement_", "oob_prediction_", "oob_decision_function_"),
+}
 
 
 class _Views(dict[str, Any]):

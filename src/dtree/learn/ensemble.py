@@ -165,7 +165,7 @@ class BaseForest(ModelEstimator):
             categorical_features=self.categorical_features,
             schema=earlier.schema if earlier else None,
         )
-        return _in_terms_of(earlier, data) if earlier else data
+        return in_terms_of(earlier, data) if earlier else data
 
     def _grow(self, data: TrainingData, bags: Bags, seeds: list[int]) -> list[Tree]:
         targets = targets_of(data, bags.weights, self.criterion)
@@ -212,7 +212,7 @@ def _in_bag(batches: list[_Batch]) -> Callable[[int], NDArray[np.int32]]:
     return counts
 
 
-def _in_terms_of(earlier: Model, data: TrainingData) -> TrainingData:
+def in_terms_of(earlier: Model, data: TrainingData) -> TrainingData:
     """Numbers the classes as the earlier trees do. The new rows need not hold them all."""
     if data.y.shape[1] != earlier.n_outputs:
         raise ValueError(

@@ -64,17 +64,17 @@ def rules_of(
         np.delete(np.arange(len(schema.columns), dtype=np.int32), schema.ignored) if schema.ignored else None
     )
     return Rules(
-        max_depth=_limit(estimator.max_depth),
-        max_leaves=_limit(estimator.max_leaf_nodes),
-        min_rows_split=_limit(min_rows_split),
-        min_rows_leaf=_limit(min_rows_leaf),
+        max_depth=limit_of(estimator.max_depth),
+        max_leaves=limit_of(estimator.max_leaf_nodes),
+        min_rows_split=limit_of(min_rows_split),
+        min_rows_leaf=limit_of(min_rows_leaf),
         min_weight_fraction_leaf=float(estimator.min_weight_fraction_leaf),
         min_impurity_decrease=float(estimator.min_impurity_decrease),
         columns=usable,
         columns_tried=columns_tried(estimator.max_features, schema),
         random_cuts=random_cuts,
         in_ensemble=in_ensemble,
-        monotonic=_directions(estimator.monotonic_cst, data),
+        monotonic=directions_of(estimator.monotonic_cst, data),
     )
 
 
@@ -95,7 +95,7 @@ def columns_tried(max_features: Any, schema: Schema) -> int:
     return max(1, int(max_features * n_columns))
 
 
-def _limit(value: int | None) -> int:
+def limit_of(value: int | None) -> int:
     return UNLIMITED if value is None else min(int(value), UNLIMITED)
 
 
@@ -103,7 +103,7 @@ def _row_count(count_or_fraction: Any, n_rows: int) -> int:
     return int(count_or_fraction) if is_integer(count_or_fraction) else math.ceil(count_or_fraction * n_rows)
 
 
-def _directions(monotonic_cst: Any, data: TrainingData) -> NDArray[np.int8] | None:
+def directions_of(monotonic_cst: Any, data: TrainingData) -> NDArray[np.int8] | None:
     if monotonic_cst is None:
         return None
     columns = data.schema.columns

@@ -48,6 +48,11 @@ def save(model: Model, file: File) -> None:
             arrays[name] = _narrowest(np.concatenate(parts))
             arrays[f"{name}.ends"] = np.cumsum([len(part) for part in parts], dtype=np.int64)
 
+    if model.combine == "sum":
+        arrays["base"] = model.base
+    if model.tree_weights is not None:
+        arrays["tree_weights"] = model.tree_weights
+
     classes: list[Any] = []
     for output, labels in enumerate(model.classes or ()):
         if container.is_storable(labels.dtype):
@@ -61,6 +66,8 @@ def save(model: Model, file: File) -> None:
         "classes": classes or None,
         "schema": model.schema.to_json(),
     }
+    if model.link != "identity":
+        header["link"] = model.link
     container.write(file, header, arrays)
 
 
@@ -81,8 +88,21 @@ def load(file: File) -> Model:
         classes = header["classes"] and [_labels(item, arrays) for item in header["classes"]]
         if type(header["n_outputs"]) is not int:
             raise ValueError("The number of outputs is not a whole number.")
+        given = {
+            name: arrays[name].astype(np.float64, casting="safe")
+            for name in ("base", "tree_weights")
+            if name in arrays
+        }
         schema = Schema.from_json(header["schema"])
-        model = Model(schema, _trees(arrays), classes, header["n_outputs"], header["combine"])
+        model = Model(
+            schema,
+            _trees(arrays),
+            classes,
+            header["n_outputs"],
+            header["combine"],
+            header.get("link", "identity"),
+            **given,
+        )
         model.check()
     return model
 

@@ -1,7 +1,7 @@
 """What every learner leaves behind."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from dtree.engine.predict import Predictor
 from dtree.engine.tree import Tree
 from dtree.engine.walk_guard import check_tree
+from dtree.model.links import LINKS, TWO_CLASS_LINKS, VALUE_LINKS
 from dtree.model.votes import as_votes
 from dtree.table import Schema, Table
 
 if TYPE_CHECKING:
     from dtree.model.container import File
+    from dtree.model.median import Median
 
 # Class shares that `predict` holds at once, so that labels never cost rows times classes.
 _MAX_SHARES = 2**21
@@ -45,29 +47,39 @@ class Model:
     """The labels of each output. None for regression."""
     n_outputs: int
     combine: str = "mean"
-    """ "mean" averages the trees' predictions; "vote" gives each class the share of trees that choose it."""
+    """ "mean" averages the trees' predictions, and "vote" counts the trees that choose each class. "sum" adds
+    trees of width one, which take turns at the scores. "median" takes the weighted median."""
+    link: str = "identity"
+    """What turns scores into predictions: "identity", "exp", "logistic", "double_logistic" or "softmax"."""
+    base: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    """The scores before the first tree. Zeros if it is left out."""
+    tree_weights: NDArray[np.float64] | None = None
+    """For a median; or for votes, which are then added up and not averaged."""
 
     def __post_init__(self) -> None:
         # An estimator may go on to add trees to the list that it passed.
         object.__setattr__(self, "trees", tuple(self.trees))
+        if not len(self.base):
+            width = self.n_outputs if self.classes is None else sum(map(len, self.classes))
+            object.__setattr__(self, "base", np.broadcast_to(0.0, max(width, 0)))
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """The label or number for each row of X; for several outputs, rows by outputs."""
-        table, n_rows = self.schema.read(X), _MAX_SHARES // self.trees[0].width + 1
+        table, n_rows = self.schema.read(X), _MAX_SHARES // len(self.base) + 1
         if self.classes is None or table.n_rows <= n_rows:
-            return self.decide(self._predictor.mean(table, n_jobs))
+            return self.decide(self.combined(table, n_jobs))
         parts = (table.take(slice(start, start + n_rows)) for start in range(0, table.n_rows, n_rows))
-        return np.concatenate([self.decide(self._predictor.mean(part, n_jobs)) for part in parts])
+        return np.concatenate([self.decide(self.combined(part, n_jobs)) for part in parts])
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by classes, in the order of `classes_`; for several outputs, a list of these."""
         outputs = self._class_spans
-        shares = self._predictor.mean(self.schema.read(X), n_jobs)
+        shares = self.combined(self.schema.read(X), n_jobs)
         return shares if self.n_outputs == 1 else [shares[:, output] for output in outputs]
 
     def predict_one(self, row: Any) -> Any:
         """`predict` for a dict or a sequence of raw values: a scalar, or an array of several outputs."""
-        combined = self._mean_of_row(row)
+        combined = self._combined_of_row(row)
         if self.n_outputs > 1:
             return self.decide(combined[np.newaxis])[0]
         return combined.item() if self.classes is None else self._labels[combined.argmax()]
@@ -75,8 +87,42 @@ class Model:
     def predict_proba_one(self, row: Any) -> Any:
         """`predict_proba` for a dict or a sequence of raw values."""
         outputs = self._class_spans
-        shares = self._mean_of_row(row)
+        shares = self._combined_of_row(row)
         return shares if self.n_outputs == 1 else [shares[output] for output in outputs]
+
+    def combined(self, table: Table, n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Rows by outputs, or by the classes of all outputs: the values, or the shares."""
+        if self.is_mean:
+            return self._predictor.mean(table, n_jobs)
+        return self.finish(self.scores(table, n_jobs))
+
+    def scores(
+        self, table: Table, n_jobs: int | None = None, start: NDArray[np.float64] | None = None
+    ) -> NDArray[np.float64]:
+        """Rows by scores: the `addends` on top of the base, or of each row's `start`. Or else the median."""
+        if self.combine == "median":
+            return self._median.predict(table, n_jobs)
+        return self._predictor.add(table, self.base if start is None else start, n_jobs)
+
+    def staged_scores(
+        self, table: Table, n_jobs: int | None = None, start: NDArray[np.float64] | None = None
+    ) -> Iterator[NDArray[np.float64]]:
+        """Yields the `scores` after each round."""
+        if self.combine == "median":
+            yield from self._median.stages(table, n_jobs)
+            return
+        self.check()
+        addends, per_round = self.addends, self.n_scores // self.trees[0].width
+        scores = self.base if start is None else start
+        for first in range(0, len(self.trees), per_round):
+            scores = Predictor(addends[first : first + per_round], self.n_features_in_).add(
+                table, scores, n_jobs
+            )
+            yield scores.copy()
+
+    def finish(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From `scores` to what `combined` returns: divides for a mean, and otherwise applies the link."""
+        return scores / len(self.trees) if self.is_mean else LINKS[self.link](scores)
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Rows by trees: the number of the leaf that the row reaches, counting nodes in preorder."""
@@ -126,19 +172,41 @@ class Model:
 
     def check(self) -> None:
         """Raises ValueError unless the parts fit together, and every index in the trees is safe to follow."""
-        if self.combine not in (("mean",) if self.classes is None else ("mean", "vote")):
-            raise ValueError(f"combine={self.combine!r} is neither 'mean' nor, for classes, 'vote'.")
         sizes = None if self.classes is None else [len(labels) for labels in self.classes]
         if self.n_outputs < 1 or (sizes is not None and (len(sizes) != self.n_outputs or 0 in sizes)):
             raise ValueError("A model needs an output, and a classifier needs labels for each.")
         if not self.trees or not self.schema.columns:
             raise ValueError("A model needs a tree and a column.")
         width = self.n_outputs if sizes is None else sum(sizes)
-        lists_classes = sizes is not None and self.n_outputs == 1
+        tree_width = 1 if self.combine == "sum" else width
+        lists_classes = sizes is not None and self.n_outputs == 1 and self.combine != "sum"
         for tree in self.trees:
-            if tree.width != width or (tree.summaries.classes is not None) != lists_classes:
+            if tree.width != tree_width or (tree.summaries.classes is not None) != lists_classes:
                 raise ValueError("A tree is damaged: its predictions do not match the model's outputs.")
             check_tree(tree, self.schema.n_levels)
+        self._check_combination(width)
+
+    @cached_property
+    def is_mean(self) -> bool:
+        """Whether the sum of the `addends` is divided by their number."""
+        return self.combine in ("mean", "vote") and self.tree_weights is None
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.base)
+
+    @property
+    def addends(self) -> Sequence[Tree]:
+        """The trees as they are added up: with votes in place of shares, and multiplied by their weights."""
+        if self.combine == "median":
+            raise ValueError("A weighted median (AdaBoostRegressor) is not a sum of its trees.")
+        if self.combine != "vote":
+            return self.trees
+        weights = np.ones(len(self.trees)) if self.tree_weights is None else self.tree_weights
+        return [
+            as_votes(tree, self._class_spans, weight)
+            for tree, weight in zip(self.trees, weights, strict=True)
+        ]
 
     @property
     def classes_(self) -> Any:
@@ -167,13 +235,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out everything derived."""
-        return _restore, tuple(getattr(self, field.name) for field in fields(self))
-
-    def _mean_of_row(self, row: Any) -> NDArray[np.float64]:
-        is_floats = type(row) is np.ndarray and row.ndim == 1 and row.dtype.char in "fd"
-        if is_floats and self.schema.reader.reads_plain_numbers:  # no value needs a look of its own
-            return self._predictor.mean_of_row(self.schema.read(row[np.newaxis]).columns)
-        return self._predictor.mean_of_row(self.schema.read_row(row))
+        return _restore, tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -181,12 +243,59 @@ class Model:
 
     def _new_predictor(self) -> Predictor:
         self.check()
-        trees = (
-            self.trees
-            if self.combine == "mean"
-            else [as_votes(tree, self._class_spans) for tree in self.trees]
-        )
-        return Predictor(trees, self.n_features_in_)
+        return Predictor(self.trees if self.combine == "median" else self.addends, self.n_features_in_)
+
+    @cached_property
+    def _median(self) -> "Median":
+        from dtree.model.median import Median
+
+        predictor = self._predictor
+        assert self.tree_weights is not None
+        return Median(self.trees, self.tree_weights, predictor)
+
+    def _combined_of_row(self, row: Any) -> NDArray[np.float64]:
+        is_floats = type(row) is np.ndarray and row.ndim == 1 and row.dtype.char in "fd"
+        if is_floats and self.schema.reader.reads_plain_numbers:  # no value needs a look of its own
+            values: Any = self.schema.read(row[np.newaxis]).columns
+        else:
+            values = self.schema.read_row(row)
+        if self.is_mean:
+            return self._predictor.mean_of_row(values)
+        if self.combine == "median":
+            return self._median.predict(Table(1, values.reshape(1, -1)), 1)[0]
+        return LINKS[self.link](self._predictor.add_for_row(values, self.base))
+
+    def _check_combination(self, width: int) -> None:
+        """`width` counts the outputs, or the classes of all outputs."""
+        weights, is_regression = self.tree_weights, self.classes is None
+        if self.combine not in ("mean", "sum", "median" if is_regression else "vote"):
+            raise ValueError(
+                f"combine={self.combine!r} is not 'mean', 'sum', 'vote' for classes or 'median' for values."
+            )
+        is_weighted = self.combine == "median" or (self.combine == "vote" and self.link != "identity")
+        if is_weighted != (weights is not None) or (
+            weights is not None
+            and not (
+                weights.shape == (len(self.trees),) and np.isfinite(weights).all() and weights.min() >= 0
+            )
+        ):
+            raise ValueError(
+                "A median and a softmax of votes need a weight for each tree, and no other model has any."
+            )
+        links = ["identity"]
+        if self.combine == "sum":
+            links = [*VALUE_LINKS] if is_regression else ["softmax", *(TWO_CLASS_LINKS if width == 2 else ())]
+        elif self.combine == "vote" and is_weighted:
+            links = ["softmax"]
+        if self.link not in links or (self.n_outputs > 1 and not self.is_mean):
+            raise ValueError(f"link={self.link!r} does not suit combine={self.combine!r} and these outputs.")
+        if self.combine == "sum" and (
+            self.base.shape != (1 if self.link in TWO_CLASS_LINKS else width,)
+            or len(self.trees) % self.n_scores
+        ):
+            raise ValueError("A sum needs a base and a tree per round for each of its scores.")
+        if self.combine != "sum" and (self.base.shape != (width,) or any(self.base)):
+            raise ValueError("Only a sum starts from a base other than zeros.")
 
     @cached_property
     def _class_spans(self) -> list[slice]:

@@ -1,0 +1,101 @@
+"""Chooses each column's bins. Bin 0 holds missing values; up to 255 more hold numbers or levels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.bin_search import equal_count_edges
+from dtree.engine.threads import map_in_threads
+from dtree.table import Table
+
+# Edges from a sample of this size miss their quantiles by a fraction of a bin.
+SAMPLE_ROWS = 200_000
+_VALUES_PER_THREAD = 1 << 16
+# A pooled level with fewer rows says too little about its mean target.
+_MIN_POOLED_ROWS = 3
+# Pooled levels are told apart only if their means differ this many times more than noise would make them.
+_MIN_VARIANCE_RATIO = 3
+
+
+class ColumnBins(NamedTuple):
+    """How one column's values become bins."""
+
+    n_bins: int
+    edges: NDArray[np.float64] | None = None
+    """For numbers: the highest value of each bin from 1 on. The last is infinity."""
+    bin_of_level: NDArray[np.uint8] | None = None
+
+
+def choose_bins(
+    table: Table,
+    n_levels: NDArray[np.int32],
+    rows: NDArray[np.intp] | None,
+    targets: NDArray[np.float64],
+    max_bins: int,
+    n_threads: int,
+) -> list[ColumnBins]:
+    """Bins that suit the given rows, or all of them."""
+    fitted = slice(table.n_rows) if rows is None else rows
+    n_rows = table.n_rows if rows is None else len(rows)
+    sampled = fitted
+    if n_rows > SAMPLE_ROWS:
+        # One row from each stretch, so that neither sorted nor periodic data misleads.
+        offsets = np.random.PCG64(0).random_raw(SAMPLE_ROWS) % (n_rows // SAMPLE_ROWS)
+        places = np.arange(SAMPLE_ROWS) * n_rows // SAMPLE_ROWS + offsets.astype(np.intp)
+        sampled = places if rows is None else rows[places]
+
+    def bins_of(index: int) -> ColumnBins:
+        values = table.column(index)
+        if n_levels[index]:
+            return _level_bins(values[fitted], n_levels[index], targets[fitted], max_bins)
+        edges = equal_count_edges(np.sort(values[sampled]), max_bins)
+        if len(edges) < max_bins and sampled is not fitted:  # the sample may have missed a rare value
+            edges = equal_count_edges(np.sort(values[fitted]), max_bins)
+        return ColumnBins(len(edges) + 1, edges=edges)
+
+    n_threads = min(n_threads, 1 + n_rows * table.n_columns // _VALUES_PER_THREAD)
+    return map_in_threads(lambda _: bins_of, range(table.n_columns), n_threads)
+
+
+def _level_bins(
+    values: NDArray[np.floating], n_levels: int, targets: NDArray[np.float64], max_bins: int
+) -> ColumnBins:
+    """A bin per level. If there are too many, the commonest keep theirs and the others are pooled."""
+    if n_levels <= max_bins:
+        return ColumnBins(n_levels + 1, bin_of_level=np.arange(1, n_levels + 1).astype(np.uint8))
+    is_known = ~np.isnan(values)
+    codes, targets = values[is_known].astype(np.intp), targets[is_known]
+    counts = np.bincount(codes, minlength=n_levels)
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    own, pooled = commonest[: max_bins // 2], commonest[max_bins // 2 :]
+    pools: Sequence[NDArray[np.intp]] = []
+    if len(commonest) <= max_bins:
+        own = commonest
+    elif (in_order := _by_mean_target(pooled, codes, counts, targets)) is not None:
+        pools = np.array_split(in_order, max_bins - len(own))
+    elif not is_known.all():  # otherwise they can share the bin of missing values
+        pools = [pooled]
+
+    bin_of_level = np.zeros(n_levels, np.uint8)
+    bin_of_level[own] = np.arange(1, len(own) + 1)
+    for place, levels in enumerate(pools, len(own) + 1):
+        bin_of_level[levels] = place
+    return ColumnBins(1 + len(own) + len(pools), bin_of_level=bin_of_level)
+
+
+def _by_mean_target(
+    levels: NDArray[np.intp], codes: NDArray[np.intp], counts: NDArray[np.intp], targets: NDArray[np.float64]
+) -> NDArray[np.intp] | None:
+    """The levels in the order of their mean targets, or None if that order would mostly be noise."""
+    levels = levels[counts[levels] >= _MIN_POOLED_ROWS]
+    if len(levels) < 2 or not targets.any():
+        return None
+    targets = targets / np.abs(targets).max()
+    sizes = counts[levels]
+    means = np.bincount(codes, targets) / np.maximum(np.bincount(codes), 1)
+    within = np.bincount(codes, (targets - means[codes]) ** 2)[levels].sum() / (sizes.sum() - len(levels))
+    means = means[levels]
+    between = (sizes * (means - np.average(means, weights=sizes)) ** 2).sum() / (len(levels) - 1)
+    return levels[np.argsort(means, kind="stable")] if between > _MIN_VARIANCE_RATIO * within else None

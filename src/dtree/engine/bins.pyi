@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.binning import ColumnBins
+from dtree.table import Table
+
+class BinnedTable:
+    n_rows: int
+    n_sources: int
+    n_columns: int
+    n_bytes: int
+    n_panels: int
+    histogram_size: int
+    def __init__(self, bins: NDArray[np.uint8], column_bins: list[ColumnBins], n_parts: int) -> None: ...
+
+def encode_tables(
+    tables: Sequence[Table], column_bins: list[ColumnBins], n_threads: int
+) -> NDArray[np.uint8]: ...

@@ -1,0 +1,94 @@
+"""The boosting loop, over trees of either kind."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine import arithmetic
+from dtree.engine.draws import draw_weights
+from dtree.engine.gradients import Gradients
+from dtree.engine.losses import Floats, Leaves, Loss
+from dtree.engine.nodes import sum_upwards
+from dtree.engine.tree import Impurity, Splits, Summaries, Tree
+
+# A leaf's hessian must reach this share of a typical row's.
+_MIN_HESSIAN = 1e-3
+
+
+class Shape(NamedTuple):
+    """A tree that lacks its steps. The arrays have an entry per node, except `leaves`."""
+
+    splits: Splits
+    n_rows: NDArray[np.int32]
+    loss: Floats
+    """Impurity times weight."""
+    leaves: Leaves
+    """Each row's node, whether the row had weight or not."""
+    bounds: Floats | None = None
+    """The lowest and the highest step."""
+
+
+class Shaper(Protocol):
+    """Finds splits: on bins, or exactly."""
+
+    gradients: Gradients
+
+    def shape(self, weights: Floats | None, total_weight: float, min_hessian: float, seed: int) -> Shape:
+        """Fits the gradients, and leaves them weighed."""
+
+
+class Pace(NamedTuple):
+    learning_rate: float
+    l2: float = 0.0
+    subsample: float = 1.0
+    longest_step: float | None = None
+    """Before the learning rate."""
+
+
+class Booster:
+    """Adds a round of trees at a time, and keeps every row's `scores`, even where it has no weight."""
+
+    def __init__(
+        self, shaper: Shaper, loss: Loss, y: Floats, weights: Floats | None, scores: Floats, pace: Pace
+    ) -> None:
+        self.shaper, self.loss, self.pace = shaper, loss, pace
+        self.y, self.weights, self.scores = y, weights, scores
+        self.drawn_weights = weights
+        """Those of the latest round: zero for the rows that it left out."""
+        self._n_fitted = len(y) if weights is None else int(np.count_nonzero(weights))
+        self._total_weight = len(y) if weights is None else arithmetic.total(weights)
+        self._min_hessian: float | None = None
+
+    def add_round(self, seed: int) -> list[Tree]:
+        """One tree per score, with the learning rate in its values."""
+        if self.pace.subsample < 1:
+            n_drawn = max(1, int(self.pace.subsample * self._n_fitted))
+            self.drawn_weights = draw_weights(self.weights, len(self.y), self._n_fitted, n_drawn, seed)
+        self.loss.start_round(self.shaper.gradients, self.y, self.scores, self.drawn_weights)
+        if self._min_hessian is None:
+            typical = self.loss.typical_hessian(self.y, self.weights) * self._total_weight / self._n_fitted
+            self._min_hessian = _MIN_HESSIAN * typical
+        return [
+            self._add_tree(output, self._min_hessian, seed + (output << 32))
+            for output in range(len(self.scores))
+        ]
+
+    def _add_tree(self, output: int, min_hessian: float, seed: int) -> Tree:
+        gradients, weights = self.shaper.gradients, self.drawn_weights
+        self.loss.derive(gradients, self.y, self.scores, output)
+        shape = self.shaper.shape(weights, self._total_weight, min_hessian, seed)
+        steps, node_weights = gradients.newton_steps(shape.leaves, len(shape.n_rows), self.pace.l2)
+        steps = self.loss.steps(steps, shape.leaves, self.y, self.scores, weights)
+        if shape.bounds is not None:
+            steps = np.clip(steps, shape.bounds[:, 0], shape.bounds[:, 1])
+        if (longest := self.pace.longest_step) is not None:
+            steps = np.minimum(np.maximum(steps, -longest), longest)
+        steps *= self.pace.learning_rate
+        gradients.add_steps(shape.leaves, steps, self.scores[output])
+
+        if node_weights is None:
+            node_weights = shape.n_rows.astype(np.float64)
+        sum_upwards(shape.splits.column, node_weights, steps)
+        summaries = Summaries(shape.n_rows, node_weights, shape.loss / node_weights, steps, None, None)
+        return Tree(shape.splits, summaries, 1, Impurity.SQUARE, 1.0)

@@ -1,0 +1,19 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.team import Team
+
+_Floats = NDArray[np.float64]
+
+class Gradients:
+    n_rows: int
+    pulls: _Floats
+    hessians: _Floats
+    def __init__(self, n_rows: int, team: Team) -> None: ...
+    def softmax(self, scores: _Floats, shares: _Floats) -> None: ...
+    def derive(self, kind: int, parameter: float, label: int, targets: _Floats, scores: _Floats) -> None: ...
+    def weigh(self, weights: _Floats | None, total_weight: float) -> None: ...
+    def newton_steps(
+        self, leaves: NDArray[np.int32], n_nodes: int, l2: float
+    ) -> tuple[_Floats, _Floats | None]: ...
+    def add_steps(self, leaves: NDArray[np.int32], steps: _Floats, scores: _Floats) -> None: ...

@@ -1,0 +1,161 @@
+"""The passes over all rows that each boosted tree needs: derivatives before it, and its steps after."""
+
+import math
+
+import numpy as np
+
+cimport cython
+from libc.math cimport isfinite
+
+from dtree.engine.boost_kernels cimport LossKind
+from dtree.engine.simd cimport active_kernels
+from dtree.engine.team cimport Task
+
+cdef enum:
+    SUM_BITS = 62
+
+
+@cython.final
+cdef class Gradients:
+    """Each row's pull (its negative gradient) and hessian for one tree. Threads change no result."""
+
+    def __cinit__(self, Py_ssize_t n_rows, Team team):
+        self.n_rows, self.team = n_rows, team
+        self.pulls, self.hessians = np.empty(n_rows), np.empty(n_rows)
+        cdef double[::1] pulls = self.pulls, hessians = self.hessians
+        self.pull_of, self.hessian_of = &pulls[0], &hessians[0]
+        self.by_chunk = np.empty(((n_rows - 1) // CHUNK_ROWS + 1, sizeof(Magnitudes) // sizeof(double)))
+
+    def softmax(self, const double[:, ::1] scores, double[:, ::1] shares):
+        """Both are classes by rows."""
+        _require_rows(self, scores.shape[1], shares.shape[1] * (shares.shape[0] == scores.shape[0]))
+        self.all_scores, self.shares = scores, shares
+        with nogil:
+            self.team.run(<Task>_softmax, <void*>self)
+
+    def derive(
+        self, LossKind kind, double parameter, int label, const double[::1] targets, const double[::1] scores
+    ):
+        """Fills `pulls` and `hessians`, without weights."""
+        _require_rows(self, targets.shape[0], scores.shape[0])
+        self.loss = LossRows(kind, parameter, label, &targets[0], &scores[0], 0)
+        with nogil:
+            self.team.run(<Task>_derive, <void*>self)
+
+    def weigh(self, const double[::1] weights, double total_weight):
+        """Multiplies `pulls` and `hessians` by the rows' weights, if any. Zero leaves a row out."""
+        self.weights, self.total_weight, self.weight_of = weights, total_weight, NULL
+        if weights is not None:
+            _require_rows(self, weights.shape[0], weights.shape[0])
+            self.weight_of = &weights[0]
+        with nogil:
+            self.team.run(<Task>_weigh, <void*>self)
+        cdef Magnitudes total = Magnitudes(0, 0, 0, 0, 0), chunk
+        cdef Py_ssize_t index
+        for index in range(self.by_chunk.shape[0]):
+            chunk = (<Magnitudes*>&self.by_chunk[index, 0])[0]
+            total = Magnitudes(
+                total.pull + chunk.pull, max(total.largest_pull, chunk.largest_pull),
+                total.squared_pull + chunk.squared_pull,
+                total.hessian + chunk.hessian, max(total.largest_hessian, chunk.largest_hessian),
+            )
+        if not (isfinite(total.pull) and isfinite(total.hessian)):
+            raise ValueError(
+                "The gradients of the loss are no longer finite. Lower learning_rate, or rescale y."
+            )
+        self.magnitudes = total
+
+    def newton_steps(self, const int32_t[::1] leaves, Py_ssize_t n_nodes, double l2):
+        """Each node's step and weight, given each row's leaf. Sums are of integers, so their order is free.
+
+        Without weights there is nothing to add up, and the second result is None.
+        """
+        _require_rows(self, leaves.shape[0], leaves.shape[0])
+        self.leaf_of, self.sums = &leaves[0], np.zeros((self.team.size, n_nodes + 2, 4), np.int64)
+        for index, total in enumerate((self.magnitudes.pull, self.magnitudes.hessian, self.total_weight)):
+            self.scales[index] = math.ldexp(1, min(SUM_BITS - math.frexp(total)[1], 1000))
+        step_array, weight_array = np.zeros(n_nodes), np.zeros(n_nodes)
+        cdef double[::1] steps = step_array, weights = weight_array
+        cdef Py_ssize_t node, part, field
+        cdef double hessian
+        with nogil:
+            self.team.run(<Task>_sum_leaves, <void*>self)
+            for node in range(n_nodes):
+                for part in range(1, self.team.size):
+                    for field in range(3):
+                        self.sums[0, node, field] += self.sums[part, node, field]
+                hessian = self.sums[0, node, 1] / self.scales[1] + l2
+                if hessian > 0:
+                    steps[node] = self.sums[0, node, 0] / self.scales[0] / hessian
+                weights[node] = max(self.sums[0, node, 2], 1) / self.scales[2]
+        return step_array, None if self.weight_of == NULL else weight_array
+
+    def add_steps(self, const int32_t[::1] leaves, const double[::1] steps, double[::1] scores):
+        """Adds the step of each row's leaf to its score."""
+        _require_rows(self, leaves.shape[0], scores.shape[0])
+        self.leaf_of, self.steps, self.scores = &leaves[0], &steps[0], &scores[0]
+        with nogil:
+            self.team.run(<Task>_add_steps, <void*>self)
+
+
+cdef int _require_rows(Gradients self, Py_ssize_t size, Py_ssize_t other_size) except -1:
+    if not size == other_size == self.n_rows:
+        raise ValueError("Every array needs one entry per row.")
+    return 0
+
+
+cdef void _softmax(Gradients self, int part) noexcept nogil:
+    cdef Py_ssize_t first = self.first(part)
+    active_kernels().boost.softmax(
+        &self.all_scores[0, first], self.shares.shape[0], self.n_rows,
+        self.first(part + 1) - first, &self.shares[0, first],
+    )
+
+
+cdef void _derive(Gradients self, int part) noexcept nogil:
+    cdef Py_ssize_t first = self.first(part), stop = self.first(part + 1)
+    cdef LossRows rows
+    while first < stop:
+        rows = self.loss
+        rows.targets += first
+        rows.scores += first
+        rows.n_rows = min(stop - first, CHUNK_ROWS // 4)  # its several passes stay in the first-level cache
+        active_kernels().boost.derive(&rows, self.pull_of + first, self.hessian_of + first)
+        first += rows.n_rows
+
+
+cdef void _weigh(Gradients self, int part) noexcept nogil:
+    cdef Py_ssize_t first = self.first(part), stop = self.first(part + 1)
+    cdef const double* weights = self.weight_of
+    while first < stop:
+        (<Magnitudes*>&self.by_chunk[first // CHUNK_ROWS, 0])[0] = active_kernels().boost.weigh(
+            weights + first if weights else NULL, min(stop - first, CHUNK_ROWS),
+            self.pull_of + first, self.hessian_of + first,
+        )
+        first += CHUNK_ROWS
+
+
+cdef void _sum_leaves(Gradients self, int part) noexcept nogil:
+    cdef Py_ssize_t row, first = self.first(part), stop = self.first(part + 1)
+    cdef const int32_t* leaf_of = self.leaf_of
+    cdef const double* pulls = self.pull_of
+    cdef const double* hessians = self.hessian_of
+    cdef const double* weights = self.weight_of
+    cdef double[3] scales = self.scales
+    cdef int64_t* sums = &self.sums[part, 0, 0]
+    cdef int64_t* leaf
+    for row in range(first, stop):
+        leaf = sums + 4 * <size_t>leaf_of[row]
+        leaf[0] += <int64_t>(pulls[row] * scales[0])
+        leaf[1] += <int64_t>(hessians[row] * scales[1])
+        if weights:
+            leaf[2] += <int64_t>(weights[row] * scales[2])
+
+
+cdef void _add_steps(Gradients self, int part) noexcept nogil:
+    cdef const int32_t* leaf_of = self.leaf_of
+    cdef const double* steps = self.steps
+    cdef double* scores = self.scores
+    cdef Py_ssize_t row, first = self.first(part), stop = self.first(part + 1)
+    for row in range(first, stop):
+        scores[row] += steps[leaf_of[row]]

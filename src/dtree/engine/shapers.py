@@ -1,0 +1,106 @@
+"""The two ways to find a boosted tree's splits: on bins, and exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.binning import ColumnBins
+from dtree.engine.bins import BinnedTable, encode_tables
+from dtree.engine.boosting import Shape
+from dtree.engine.gradients import Gradients
+from dtree.engine.grow import grow_tree
+from dtree.engine.histogram_grower import HistogramGrower
+from dtree.engine.job import UNLIMITED, Rules, Sample, Targets
+from dtree.engine.losses import Floats, Leaves
+from dtree.engine.nodes import expand
+from dtree.engine.pruning import prune
+from dtree.engine.ranks import presort
+from dtree.engine.team import Team
+from dtree.engine.tree import Splits, Summaries, Tree
+from dtree.engine.walk_plain import PlainLayout
+from dtree.table import Table
+
+# A thread pays for its share of the waiting once the table has this many values for it. A bin, which every
+# node scans, counts as several.
+_VALUES_PER_THREAD = 100_000
+_VALUES_PER_BIN = 30
+# Shards of rows pay once each has this many rows per bin, since each needs a histogram of its own.
+_SHARD_ROWS_PER_BIN = 4
+
+
+@dataclass(frozen=True)
+class HistogramRules:
+    """When a node of a histogram tree may split, and on what."""
+
+    max_leaves: int = UNLIMITED
+    max_depth: int = UNLIMITED
+    min_rows_leaf: int = 1
+    l2: float = 0.0
+    share_tried: float = 1.0
+    """Of the columns that a node may use."""
+    monotonic: NDArray[np.int8] | None = None
+    groups: NDArray[np.uint8] | None = None
+    """Groups by columns. The columns on the way to a leaf must all be in one group."""
+    most_interacting: int = UNLIMITED
+    """The most distinct columns on the way to a leaf."""
+    histogram_bytes: int = 2**28
+    """Leaves whose histograms would need more than this are counted again when they split."""
+
+
+class HistogramShaper:
+    """Best-first trees on bins. The tables' rows follow one another. Enter `team` to put threads to work."""
+
+    def __init__(
+        self, tables: Sequence[Table], column_bins: list[ColumnBins], rules: HistogramRules, n_threads: int
+    ) -> None:
+        n_rows, n_bins = sum(table.n_rows for table in tables), sum(bins.n_bins for bins in column_bins)
+        size, shards_rows = plan_threads(n_rows, len(column_bins), n_bins, n_threads)
+        bins = encode_tables(tables, column_bins, n_threads)
+        self.team = Team(size)
+        self.gradients = Gradients(n_rows, self.team)
+        table = BinnedTable(bins, column_bins, 1 if shards_rows else size)
+        self._grower = HistogramGrower(table, self.gradients, rules, shards_rows)
+
+    def shape(self, weights: Floats | None, total_weight: float, min_hessian: float, seed: int) -> Shape:
+        self.gradients.weigh(weights, total_weight)
+        arrays = self._grower.grow(seed, min_hessian)
+        drafted = Summaries._make(arrays[len(Splits._fields) :])
+        bounds = drafted.values.reshape(-1, 2) if len(drafted.values) else None
+        splits = Splits._make(arrays[: len(Splits._fields)])
+        return Shape(splits, drafted.n_rows, drafted.impurity, self._grower.leaves, bounds)
+
+
+def plan_threads(n_rows: int, n_columns: int, n_bins: int, n_threads: int) -> tuple[int, bool]:
+    """How many threads to use inside a tree, and whether they share out the rows or else the columns."""
+    size = max(1, min(n_threads, (n_rows * n_columns + _VALUES_PER_BIN * n_bins) // _VALUES_PER_THREAD))
+    n_shards = min(size, n_rows // (_SHARD_ROWS_PER_BIN * n_bins))
+    return (n_shards, True) if 2 * n_shards > min(size, n_columns) else (min(size, n_columns), False)
+
+
+class ExactShaper:
+    """Least-squares trees on the gradients, with exact splits on one presort."""
+
+    def __init__(
+        self, table: Table, n_levels: NDArray[np.int32], rules: Rules, ccp_alpha: float, n_threads: int
+    ) -> None:
+        self._table, self._rules, self._ccp_alpha, self._n_threads = table, rules, ccp_alpha, n_threads
+        self._ranks = presort(table.columns, n_levels, n_threads)
+        self.team = Team(1)
+        self.gradients = Gradients(table.n_rows, self.team)
+
+    def shape(self, weights: Floats | None, total_weight: float, min_hessian: float, seed: int) -> Shape:
+        targets = Targets.of_values(self.gradients.pulls[:, np.newaxis].copy(), "squared_error")
+        self.gradients.weigh(weights, total_weight)
+        tree = grow_tree(self._ranks, targets, self._rules, Sample(weights=weights), seed, self._n_threads)
+        tree = prune(tree, self._ccp_alpha)
+        nodes = expand(tree)
+        return Shape(tree.splits, nodes.n_rows, nodes.impurity * nodes.weight, leaves_of(tree, self._table))
+
+
+def leaves_of(tree: Tree, table: Table) -> Leaves:
+    """The node that each row reaches."""
+    leaves = np.empty((table.n_rows, 1), np.intp)
+    PlainLayout([tree], table.n_columns).apply(table.columns, leaves, 0, table.n_rows)
+    return leaves[:, 0].astype(np.int32)

@@ -1,0 +1,240 @@
+"""Fits gradient boosting of either kind, and predicts from its scores."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+from dtree.engine import losses
+from dtree.engine.losses import Floats, Loss
+from dtree.engine.tree import Tree
+from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
+from dtree.learn.ensemble import in_terms_of
+from dtree.learn.growth import seed_of
+from dtree.learn.staged import StagedEstimator
+from dtree.learn.weights import row_weights
+from dtree.model import Model
+from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, Option, integer, is_integer, number, words
+from dtree.table import TrainingData, read_training_data
+
+
+def share(*, below_one: bool = False) -> Option:
+    """Unlike a `fraction`, it may be written as the integer 1."""
+    within = number(0, 1)
+    return Option(
+        f"a number in (0, 1{')' if below_one else ']'}",
+        lambda value: within.matches(value) and value > 0 and not (below_one and value == 1),
+    )
+
+
+BOOSTING_PARAMETERS: Allowed = {
+    **COMMON_PARAMETERS,
+    "learning_rate": [number(0)],
+    "subsample": [share()],
+    "max_depth": [NONE, integer(1)],
+    "max_leaf_nodes": [NONE, integer(2)],
+    "tol": [number(0)],
+    "verbose": [integer(0), FLAG],
+    "warm_start": [FLAG],
+}
+CLASS_LOSSES = [*words("log_loss", "exponential"), FUNCTION]
+VALUE_LOSSES = [*words("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma"), FUNCTION]
+
+
+class Problem(NamedTuple):
+    """What one call to `fit` works on."""
+
+    data: TrainingData
+    y: Floats
+    weights: Floats | None
+    """With those of the classes."""
+    loss: Loss
+    seed: int
+    earlier: Model | None
+    """The model that a warm start adds to."""
+
+    def model(self, trees: list[Tree], base: Floats) -> Model:
+        return Model(self.data.schema, trees, self.data.classes, 1, "sum", self.loss.link, base)
+
+
+class BaseBoosting(StagedEstimator):
+    """A base score plus the sum of the trees, seen through the link of the loss."""
+
+    _rounds_name: ClassVar[str]
+    _seed: int
+    _known: tuple[tuple[Any, Floats], ...] = ()
+    """Tables whose scores the fit in progress has at hand."""
+
+    class_weight: Any = None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label or number for each row of X."""
+        model = self._sums
+        return model.decide(model.finish(self._scores(X)))
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Yields what `predict` would return after each round."""
+        return map(self._sums.decide, self._staged_finished(X))
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        return self._sums.n_scores
+
+    @property
+    def _sums(self) -> Model:
+        """The trees and the base, even where those are not the whole model."""
+        return self._model
+
+    def _scores(self, X: Any) -> Floats:
+        for table, scores in self._known:
+            if table is X:
+                return scores.copy()
+        return self._sums.scores(self._sums.schema.read(X), self.n_jobs, self._start(X))
+
+    def _start(self, X: Any) -> Floats | None:
+        """Each row's scores before the first tree, if they are not the model's base."""
+        return None
+
+    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        return self._sums.staged_scores(self._sums.schema.read(X), self.n_jobs, self._start(X))
+
+    def _staged_finished(self, X: Any) -> Iterator[Floats]:
+        return map(self._sums.finish, self._staged_scores(X))
+
+    def _pose(
+        self, X: Any, y: Any, sample_weight: Any, categorical_features: Any, loss_share: Any
+    ) -> Problem:
+        earlier = self._sums if self.warm_start and "_seed" in vars(self) else None
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            classify=isinstance(self, ClassifierMixin),
+            categorical_features=categorical_features,
+            schema=earlier.schema if earlier else None,
+        )
+        self._require_one_output(data, y)
+        data = in_terms_of(earlier, data) if earlier else data
+        weights = row_weights(data, self.class_weight)
+        targets = data.y[:, 0].astype(np.float64, copy=False)
+        loss = (
+            _class_loss(self.loss, len(data.classes[0]))
+            if data.classes
+            else _value_loss(self.loss, loss_share)
+        )
+        if earlier:
+            self._check_warm_start(earlier, loss)
+        # A generator is asked only once, so that a warm start holds the same rows out.
+        seed = self._seed if earlier and not is_integer(self.random_state) else seed_of(self.random_state)
+        return Problem(data, checked_targets(targets, weights, self.loss), weights, loss, seed, earlier)
+
+    def _check_warm_start(self, earlier: Model, loss: Loss) -> None:
+        wanted, kept = getattr(self, self._rounds_name), len(earlier.trees) // earlier.n_scores
+        if wanted < kept:
+            raise ValueError(
+                f"{self._rounds_name}={wanted} is below the {kept} rounds that warm_start keeps. Raise it, "
+                "or set warm_start=False to start again."
+            )
+        if loss.link != earlier.link:
+            raise ValueError(
+                f"loss={self.loss!r} reads scores on another scale than the trees that warm_start keeps. "
+                "Set warm_start=False to start again."
+            )
+
+    def _so_far(self, model: Model, **attributes: Any) -> Self:
+        """A copy that is fitted as far as the fit in progress has come."""
+        snapshot = copy.copy(self)
+        snapshot._adopt(model, **attributes)
+        return snapshot
+
+
+class BoostingClassifier(ModelClassifier, BaseBoosting):
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows by classes, in the order of `classes_`."""
+        return self._sums.finish(self._scores(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores before the link: one per row for two classes, and otherwise rows by classes."""
+        return _without_lone_axis(self._scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """Yields what `predict_proba` would return after each round."""
+        return self._staged_finished(X)
+
+    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """Yields what `decision_function` would return after each round."""
+        return map(_without_lone_axis, self._staged_scores(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
+        tags.classifier_tags.multi_class = self.loss != "exponential"
+        return tags
+
+
+def hold_out(problem: Problem, share_or_count: float) -> tuple[Floats, NDArray[np.intp]]:
+    """Weights that leave out a random part of the rows, and those rows. Every class keeps its share."""
+    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights.copy()
+    rows = np.random.RandomState(problem.seed % 2**32).permutation(np.flatnonzero(weights))
+    n_held = share_or_count if is_integer(share_or_count) else int(np.ceil(share_or_count * len(rows)))
+    may_go = np.arange(len(rows)) > 0
+    if problem.data.classes:
+        rows = rows[np.argsort(problem.data.y[rows, 0].astype(np.uint16), kind="stable")]
+        may_go[1:] = np.diff(problem.y[rows]) == 0  # a class's first row stays
+    rows = rows[may_go]
+    if not len(rows) or n_held >= len(may_go):
+        raise ValueError(
+            f"Early stopping cannot hold out {n_held} of n_samples={len(may_go)} rows and still fit "
+            "every class. Lower validation_fraction, or turn early stopping off."
+        )
+    n_held = min(int(n_held), len(rows))
+    held = np.sort(rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)])
+    weights[held] = 0
+    return weights, held
+
+
+def checked_targets(y: Floats, weights: Floats | None, loss: Any) -> Floats:
+    """Refuses targets that the loss cannot take. Those of rows without weight are made harmless."""
+    if weights is not None and not weights.all():
+        y = np.where(weights > 0, y, y[np.argmax(weights > 0)])
+    if loss == "poisson" and (y.min() < 0 or not y.any()):
+        raise ValueError(
+            "loss='poisson' requires non-negative y and sum(y) > 0. Use 'squared_error' for this y."
+        )
+    if loss == "gamma" and y.min() <= 0:
+        raise ValueError("loss='gamma' requires strictly positive y. Use 'poisson' if it holds zeros.")
+    return np.ascontiguousarray(y)
+
+
+def _class_loss(name: Any, n_classes: int) -> Loss:
+    if name == "exponential" and n_classes > 2:
+        raise ValueError(
+            f"Only binary classification is supported with loss='exponential', but y has {n_classes} "
+            "classes. Use loss='log_loss'."
+        )
+    if n_classes == 1:
+        return losses.Certain()
+    if name == "exponential":
+        return losses.Exponential()
+    loss = losses.Logistic() if n_classes == 2 else losses.Multinomial(n_classes)
+    return losses.Custom(name, loss) if callable(name) else loss
+
+
+def _value_loss(name: Any, loss_share: float | None) -> Loss:
+    if callable(name):
+        return losses.Custom(name, Loss())
+    if name == "huber":
+        return losses.Huber(0.9 if loss_share is None else loss_share)
+    if name == "quantile":
+        if loss_share is None:
+            raise ValueError("loss='quantile' needs the parameter quantile: 0.5 for the median, say.")
+        return losses.Pinball(loss_share)
+    plain = {"absolute_error": losses.Absolute, "poisson": losses.Poisson, "gamma": losses.Gamma}
+    return plain.get(name, Loss)()
+
+
+def _without_lone_axis(scores: Floats) -> Floats:
+    return scores[:, 0] if scores.shape[1] == 1 else scores

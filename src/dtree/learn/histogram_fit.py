@@ -1,0 +1,278 @@
+"""Fits histogram boosting, for classes or for values."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import _safe_indexing
+
+from dtree.engine.binning import choose_bins
+from dtree.engine.boosting import Booster, Pace
+from dtree.engine.losses import Custom, Floats, Gauge
+from dtree.engine.shapers import HistogramRules, HistogramShaper
+from dtree.engine.threads import thread_count
+from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, checked_targets, hold_out, share
+from dtree.learn.ensemble import in_terms_of
+from dtree.learn.growth import columns_tried, directions_of, limit_of
+from dtree.learn.staged import round_seeds
+from dtree.learn.weights import n_weighted_rows, row_weights
+from dtree.model import Model
+from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, Option, fraction, instance, integer, number, words
+from dtree.table import Schema, TrainingData, read_training_data
+
+HISTOGRAM_PARAMETERS: Allowed = {
+    **BOOSTING_PARAMETERS,
+    "max_iter": [integer(1)],
+    "min_samples_leaf": [integer(1)],
+    "l2_regularization": [number(0)],
+    "max_features": [share()],
+    "max_bins": [integer(2, 255)],
+    "interaction_cst": [
+        NONE,
+        *words("no_interactions", "pairwise"),
+        instance("a list of groups", list, tuple),
+    ],
+    "early_stopping": [*words("auto"), FLAG],
+    "scoring": [
+        NONE,
+        *words("loss"),
+        Option("a scorer's name", lambda value: isinstance(value, str) and value in get_scorer_names()),
+        FUNCTION,
+    ],
+    "validation_fraction": [NONE, fraction(below=1), integer(1)],
+    "n_iter_no_change": [integer(1)],
+}
+_MOST_INTERACTING = {"no_interactions": 1, "pairwise": 2}
+# On a scale of logarithms, Newton's step for a rare class overshoots so far that a fit may never recover.
+_LONGEST_LOG_STEP = 10.0
+_AUTO_STOPPING_ROWS = 10_000
+# A scorer sees no more training rows than this, since it runs in every round.
+_MOST_SCORED_ROWS = 10_000
+
+Rows = NDArray[np.intp]
+Judge = Callable[[Callable[[], Model]], float]
+
+
+class BaseHistogramBoosting(BaseBoosting):
+    """Best-first trees on bins."""
+
+    _rounds_name = "max_iter"
+    quantile: float | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Boosts on an array or a data frame. `X_val` and `y_val` are rows for early stopping to watch."""
+        self._check_parameters()
+        categories = None if _is_word(self.categorical_features, "from_dtype") else self.categorical_features
+        problem = self._pose(X, y, sample_weight, categories, self.quantile)
+        data, n_rows = problem.data, len(problem.y)
+        given = self._read_validation(problem, X_val, y_val, sample_weight_val)
+        stops_early = self.early_stopping
+        if stops_early == "auto":
+            stops_early = given is not None or n_weighted_rows(data, problem.weights) > _AUTO_STOPPING_ROWS
+
+        # Validation rows ride along without weight, so their scores cost no prediction.
+        tables, fitted_weights, held = [data.table], problem.weights, None
+        if given is not None:
+            tables.append(given.table)
+            held = n_rows + np.flatnonzero(_or_ones(given.weights, len(given.y)))
+            fitted_weights = np.append(_or_ones(problem.weights, n_rows), np.zeros(len(given.y)))
+            problem = problem._replace(
+                y=np.append(problem.y, given.y),
+                weights=np.append(fitted_weights[:n_rows], _or_ones(given.weights, len(given.y))),
+            )
+        elif stops_early and self.validation_fraction is not None:
+            fitted_weights, held = hold_out(problem, self.validation_fraction)
+        fitted = None if fitted_weights is None else np.flatnonzero(fitted_weights)
+
+        n_threads, rules, earlier = thread_count(self.n_jobs), self._rules(data), problem.earlier
+        column_bins = choose_bins(
+            data.table, data.schema.n_levels, fitted, problem.y, self.max_bins, n_threads
+        )
+        shaper = HistogramShaper(tables, column_bins, rules, n_threads)
+        if earlier:
+            base, trees = earlier.base, list(earlier.trees)
+            scores = np.concatenate([earlier.scores(table, n_threads) for table in tables]).T.copy()
+        else:
+            base, trees = problem.loss.base(problem.y, fitted_weights), []
+            scores = base[:, np.newaxis].repeat(len(problem.y), axis=1)
+        longest_step = None if problem.loss.link == "identity" else _LONGEST_LOG_STEP
+        pace = Pace(self.learning_rate, self.l2_regularization, self.subsample, longest_step)
+        booster = Booster(shaper, problem.loss, problem.y, fitted_weights, scores, pace)
+
+        def model() -> Model:
+            return problem.model(trees, base)
+
+        judges: list[Judge] = []
+        if stops_early:
+            judges.append(self._judge(problem, scores, np.arange(n_rows) if fitted is None else fitted, X, 0))
+        if held is not None:
+            judges.append(self._judge(problem, scores, held, *((X, 0) if given is None else (X_val, n_rows))))
+        histories = _Histories(judges, model, self if earlier else None, isinstance(problem.loss, Custom))
+        with shaper.team:
+            first = len(trees) // len(scores)
+            for seed in round_seeds(problem.seed, first, self.max_iter, type(self).__name__, self.verbose):
+                if histories.have_stalled(self.n_iter_no_change, self.tol):
+                    break
+                trees += booster.add_round(seed)
+                histories.record()
+        self._adopt(
+            model(), _seed=problem.seed, do_early_stopping_=bool(stops_early), **histories.attributes()
+        )
+        return self
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of rounds."""
+        return len(self._sums.trees) // self._sums.n_scores
+
+    def _rules(self, data: TrainingData) -> HistogramRules:
+        schema = data.schema
+        columns_tried(None, schema)  # refuses a table of nothing but identifiers
+        constraints = self.monotonic_cst
+        if isinstance(constraints, Mapping):
+            by_place = {_place_of(key, schema, "monotonic_cst"): value for key, value in constraints.items()}
+            constraints = [by_place.get(place, 0) for place in range(len(schema.columns))]
+        return HistogramRules(
+            max_leaves=limit_of(self.max_leaf_nodes),
+            max_depth=limit_of(self.max_depth),
+            min_rows_leaf=limit_of(self.min_samples_leaf),
+            l2=float(self.l2_regularization),
+            share_tried=float(self.max_features),
+            monotonic=directions_of(constraints, data),
+            groups=_groups(self.interaction_cst, schema),
+            most_interacting=limit_of(_MOST_INTERACTING.get(str(self.interaction_cst))),
+        )
+
+    def _read_validation(self, problem: Problem, X_val: Any, y_val: Any, weights: Any) -> TrainingData | None:
+        """With `y` as the loss takes it, and the classes' weights in `weights`."""
+        if X_val is None and y_val is None and weights is None:
+            return None
+        if X_val is None or y_val is None:
+            raise ValueError("X_val and y_val must be passed together, and sample_weight_val only with them.")
+        if not self.early_stopping:
+            raise ValueError(
+                "X_val and y_val serve early stopping, but early_stopping=False. Leave them out."
+            )
+        known = problem.data
+        data = read_training_data(X_val, y_val, weights, classify=bool(known.classes), schema=known.schema)
+        if data.y.shape[1] != 1:
+            raise ValueError(f"y_val has {data.y.shape[1]} columns, but y has one.")
+        if (
+            known.classes
+            and data.classes
+            and (new := set(data.classes[0].tolist()) - set(known.classes[0].tolist()))
+        ):
+            raise ValueError(
+                f"y_val holds the class {min(new, key=str)!r}, which y does not. Drop those rows."
+            )
+        data = in_terms_of(problem.model([], np.zeros(problem.loss.n_scores)), data)
+        weights = row_weights(data, self.class_weight)
+        return data._replace(
+            y=checked_targets(data.y[:, 0].astype(np.float64), weights, self.loss), weights=weights
+        )
+
+    def _judge(self, problem: Problem, scores: Floats, rows: Rows, X: Any, offset: int) -> Judge:
+        """Scores some rows as they stand, higher being better. In `X` they come `offset` rows earlier."""
+        if self.scoring == "loss":
+            gauge = Gauge(problem.loss, problem.y, problem.weights, rows)
+            return lambda model: -gauge.read(scores)
+        if (
+            len(rows) > _MOST_SCORED_ROWS
+            and rows[0] < len(problem.data.y)
+            and 2 * len(rows) > len(problem.data.y)
+        ):
+            rows = rows[np.arange(_MOST_SCORED_ROWS) * len(rows) // _MOST_SCORED_ROWS]
+        scorer = get_scorer(self.scoring) or (
+            lambda estimator, *given, **named: estimator.score(*given, **named)
+        )
+        classes, table = problem.data.classes, _safe_indexing(X, rows - offset)
+        y = classes[0][problem.y[rows].astype(np.intp)] if classes else problem.y[rows]
+        weights = _or_ones(problem.weights, len(problem.y))[rows]
+        named = {} if (weights == 1).all() else {"sample_weight": weights}
+
+        def judge(model: Callable[[], Model]) -> float:
+            return float(
+                scorer(self._so_far(model(), _known=((table, scores[:, rows].T),)), table, y, **named)
+            )
+
+        return judge
+
+
+class _Histories:
+    """The scores before the first round and after each: of the training rows, then of any validation rows."""
+
+    _NAMES = ("train_score_", "validation_score_")
+
+    def __init__(
+        self, judges: list[Judge], model: Callable[[], Model], earlier: Any, is_relative: bool
+    ) -> None:
+        self._judges, self._model = judges, model
+        self._scores = [list(getattr(earlier, name, ())) for name in self._NAMES[: len(judges)]]
+        self._shifts = [0.0] * len(judges)
+        for index, scores in enumerate(self._scores):
+            first = judges[index](model)
+            if not scores:
+                scores.append(first)
+            elif is_relative:
+                self._shifts[index] = scores[-1] - first
+        self._n_kept = len(self._scores[-1]) if judges else 0
+
+    def record(self) -> None:
+        for judge, scores, shift in zip(self._judges, self._scores, self._shifts, strict=True):
+            scores.append(judge(self._model) + shift)
+
+    def have_stalled(self, patience: int, tolerance: float) -> bool:
+        """Whether none of the latest rounds beat the one before them. A fit adds at least one round."""
+        if not self._judges or len(watched := self._scores[-1]) <= max(patience, self._n_kept):
+            return False
+        return not any(score > watched[-patience - 1] + tolerance for score in watched[-patience:])
+
+    def attributes(self) -> dict[str, Floats]:
+        return {
+            name: np.array(scores) for name, scores in zip(self._NAMES, [*self._scores, [], []], strict=False)
+        }
+
+
+def _groups(interaction_cst: Any, schema: Schema) -> NDArray[np.uint8] | None:
+    """The columns that no group lists make one more. Ignored ones are in none."""
+    listed = () if interaction_cst is None or isinstance(interaction_cst, str) else interaction_cst
+    if not listed and not schema.ignored:
+        return None
+    groups = np.zeros((len(listed) + 1, len(schema.columns)), np.uint8)
+    for members, group in zip(groups, listed, strict=False):
+        if isinstance(group, str) or not np.iterable(group):
+            raise ValueError(f"interaction_cst must be a list of groups of columns, but it holds {group!r}.")
+        members[[_place_of(column, schema, "interaction_cst") for column in group]] = True
+    groups[-1] = ~groups.any(axis=0)
+    groups[:, list(schema.ignored)] = False
+    return groups
+
+
+def _place_of(column: Any, schema: Schema, parameter: str) -> int:
+    if isinstance(column, str) and column in (schema.names or ()):
+        return (schema.names or ()).index(column)
+    if integer(0, len(schema.columns) - 1).matches(column):
+        return int(column)
+    raise ValueError(
+        f"{parameter} names {column!r}, which is neither a column of X nor a position "
+        f"below {len(schema.columns)}."
+    )
+
+
+def _or_ones(weights: Floats | None, n_rows: int) -> Floats:
+    return np.ones(n_rows) if weights is None else weights
+
+
+def _is_word(value: Any, word: str) -> bool:
+    return isinstance(value, str) and value == word

@@ -1,0 +1,50 @@
+"""What the estimators that add one round of trees after another have in common."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+from tqdm import tqdm
+
+from dtree.learn.base import ModelEstimator
+from dtree.table import TrainingData
+
+
+class StagedEstimator(ModelEstimator):
+    """Predicts one output, after any number of rounds."""
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Yields what `predict` would return after each round."""
+        return map(self._model.decide, self._staged_finished(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+    def _staged_finished(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Rows by outputs or classes, after each round."""
+        raise NotImplementedError
+
+    def _require_one_output(self, data: TrainingData, y: Any) -> None:
+        if data.y.shape[1] > 1:
+            raise ValueError(
+                f"y has {data.y.shape[1]} columns, but {type(self).__name__} predicts one output. Wrap it in "
+                "scikit-learn's MultiOutputRegressor or MultiOutputClassifier."
+            )
+        if len(getattr(y, "shape", ())) == 2:
+            message = "A column-vector y was passed when a 1d array was expected. Pass y as one dimension."
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+
+
+def round_seeds(seed: int, first: int, stop: int, name: str, verbose: int = 0) -> Iterator[int]:
+    """The seeds of some rounds, behind a progress bar if `verbose`. A round's seed depends on no other."""
+    start = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    rounds = tqdm(range(first, stop), name, unit="round") if verbose else range(first, stop)
+    return ((start + index) % 2**32 for index in rounds)
