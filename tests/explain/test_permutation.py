@@ -1,5 +1,6 @@
 import io
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -148,6 +149,24 @@ def test_the_unit_of_y_changes_nothing(unit):
         for each in (y, y * unit)
     ]
     assert_allclose(results[0].importances, results[1].importances)
+
+
+def test_a_scorer_is_shown_only_the_rows_that_are_scored():
+    X, y = noisy()
+    scoring = {"weighted": lambda model, X, y: -np.average((model.predict(X) - y) ** 2, weights=abs(X[:, 3]))}
+    forest = RandomForestRegressor(2, random_state=0).fit(X, y)
+    assert permutation_importance(forest, X, y, scoring=scoring, oob=True)["weighted"].importances_mean[0] > 1
+
+
+def test_a_damaged_model_is_refused_before_it_is_walked():
+    X, y = noisy()
+    model = dtree.DecisionTreeRegressor().fit(X, y).model_
+    (tree,) = model.trees
+    damaged = replace(
+        model, trees=[tree._replace(splits=tree.splits._replace(column=tree.splits.column[:-2]))]
+    )
+    with pytest.raises(ValueError, match="damaged"):
+        permutation_importance(damaged, X, y)
 
 
 def test_empty_rows_change_nothing():

@@ -82,7 +82,9 @@ def permutation_importance(
     if not is_scored.all():
         weights = None if data.weights is None else data.weights[is_scored]
         data = data._replace(table=data.table.take(is_scored), y=data.y[is_scored], weights=weights)
-        X, codes = _safe_indexing(X, np.flatnonzero(is_scored)) if callable(scoring) else X, codes[is_scored]
+        codes = codes[is_scored]
+        if not isinstance(scoring, str | None):  # only the user's own scorers look at X
+            X = _safe_indexing(X, np.flatnonzero(is_scored))
 
     score = scorer_of(fitted, scoring, X, data, codes)
     orders = _orders(len(codes), n_repeats, random_state)
