@@ -32,7 +32,7 @@ static void count_panel(const uint8_t *panel, int width, const int32_t *rows, co
 }
 
 /* Writes the running totals of one vector of a plane, and carries them on in `before`. */
-INLINE void run_on(VInt amounts, VInt *before, int adds, int32_t *plane) {
+INLINE void extend_plane(VInt amounts, VInt *before, int adds, int32_t *plane) {
     VInt within = int_running_sum(amounts), running = int_add(within, *before);
     *before = int_add(*before, int_splat_last(within));
     int_store(plane, adds ? int_add(running, int_load(plane)) : running);
@@ -47,9 +47,9 @@ INLINE void unpack_sums(uint64_t *sums, int32_t n_bins, int adds, int32_t *plane
         int_store((int32_t *)(sums + bin) + LANES, int_splat(0));
         VInt hessian = int_add(int_and(int_shift_right(low, COUNT_BITS), int_splat((1 << IN_LOW) - 1)),
                                int_shift_left(int_and(high, int_splat((1 << IN_HIGH) - 1)), IN_LOW));
-        run_on(int_shift_right(high, IN_HIGH), &pulls, adds, planes + bin);
-        run_on(hessian, &hessians, adds, planes + pitch + bin);
-        run_on(int_and(low, int_splat(BLOCK_ROWS)), &counts, adds, planes + 2 * pitch + bin);
+        extend_plane(int_shift_right(high, IN_HIGH), &pulls, adds, planes + bin);
+        extend_plane(hessian, &hessians, adds, planes + pitch + bin);
+        extend_plane(int_and(low, int_splat(BLOCK_ROWS)), &counts, adds, planes + 2 * pitch + bin);
     }
 }
 
