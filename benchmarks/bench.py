@@ -3,15 +3,18 @@
 import json
 import sys
 import traceback
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks import data
 from benchmarks.data import Table
 from benchmarks.fit import DEFAULT_TREES
-from benchmarks.measure import Measurement, Work, measure
+from benchmarks.measure import Measurement, Work, measure, new_process
 
 # A call shorter than this is repeated, as its time is mostly noise.
 REPEAT_SECONDS = 0.5
@@ -47,6 +50,7 @@ class Bench:
         }
         self.n_loaded = sum(map(len, self.taken.values()))
         self.failed: set[str] = set()
+        self.process: ProcessPoolExecutor | None = None
 
     def rows(self, n_rows: int) -> int:
         """The size of a generated table, which a tiny run shrinks."""
@@ -56,17 +60,20 @@ class Bench:
         """The parameter for an ensemble's size, which a tiny run shrinks."""
         return {"n_estimators": TINY_TREES if self.tiny else n_trees}
 
+    def has(self, library: str) -> bool:
+        return library not in self.without and find_spec(library) is not None
+
     def measure(self, work: Work, table: Table, seed: int = 0) -> Measurement:
         """The seed chooses both the test rows and the model. Only seed 0 is timed with care."""
         key = f"{table.name} | seed {seed} | {work!r}"
         if known := self.taken.get(work.library, {}).get(key):
             return known
-        if work.library in self.without or find_spec(work.library) is None:
+        if not self.has(work.library):
             return Measurement(excuse="absent")
         if key not in self.failed:
             repeat_for = 0 if self.tiny or seed else REPEAT_SECONDS
             try:
-                measurement = measure(work, data.divide(table, seed), seed, repeat_for)
+                measurement = measure(work, data.divide(table, seed), seed, repeat_for, self.process)
             except Exception:  # one library's failure must not cost the rest of a long run
                 print(key, traceback.format_exc(), sep="\n", file=sys.stderr)
                 self.failed.add(key)
@@ -76,6 +83,21 @@ class Bench:
                 self.save()
                 return measurement
         return Measurement(excuse="failed")
+
+    @contextmanager
+    def one_process(self) -> Iterator[None]:
+        """Takes measurements in the same process, for work that shares a costly set-up."""
+        with new_process() as self.process:
+            yield
+        self.process = None
+
+    @contextmanager
+    def store(self, table: Table) -> Iterator[Path]:
+        """A folder for models fitted on a table. It is kept beside the results, if those are kept."""
+        with TemporaryDirectory() as temporary:
+            folder = (self.results.with_suffix(".models") if self.results else Path(temporary)) / table.name
+            folder.mkdir(parents=True, exist_ok=True)
+            yield folder
 
     def compare(self, works: Mapping[str, Work], tables: Iterable[Table]) -> Grid:
         return {

@@ -15,6 +15,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -62,14 +63,20 @@ class Measurement:
     """Why there are no figures: "absent" or "failed"."""
 
 
-def measure(work: Work, parts: Parts, seed: int, repeat_for: float) -> Measurement:
-    """Time the best of as many calls as start within `repeat_for` seconds, and at least one."""
+def new_process() -> ProcessPoolExecutor:
     # No tree library needs BLAS, whose idle threads spin and would count as CPU time.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     # Never dtree, which chooses its instruction set on import.
     context.set_forkserver_preload([__name__, "sklearn.ensemble", "sklearn.compose"])
-    with ProcessPoolExecutor(1, context) as process:
+    return ProcessPoolExecutor(1, context)
+
+
+def measure(
+    work: Work, parts: Parts, seed: int, repeat_for: float, process: ProcessPoolExecutor | None = None
+) -> Measurement:
+    """Time the best of as many calls as start within `repeat_for` seconds, and at least one."""
+    with nullcontext(process) if process else new_process() as process:
         return process.submit(_measure_here, work, parts, seed, repeat_for).result()
 
 

@@ -9,7 +9,14 @@ import numpy as np
 from benchmarks.bench import Grid
 from benchmarks.measure import Measurement
 
-NAMES = {"sklearn": "scikit-learn", "sklearnex": "scikit-learn-intelex", "snapml": "Snap ML", "ydf": "YDF"}
+NAMES = {
+    "sklearn": "scikit-learn",
+    "sklearnex": "scikit-learn-intelex",
+    "snapml": "Snap ML",
+    "ydf": "YDF",
+    "onnxruntime": "ONNX Runtime",
+    "tl2cgen": "TL2cgen",
+}
 
 Ratios = dict[str, float]
 

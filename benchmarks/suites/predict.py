@@ -1,78 +1,33 @@
 """Prediction and the model file
 
-Forests of 100 full-depth trees, each fitted by its own library. Each call gets test rows drawn at random, as
-a row-major float32 matrix with categories as codes; YDF gets a dict of columns. Classifiers give class
-shares. The time is per row, after two calls that are not timed.
+Forests of 100 full-depth trees. dtree and ONNX Runtime predict with scikit-learn's trees, as does TL2cgen
+where they compile in five minutes; the other libraries fit their own. Each call gets test rows drawn at
+random, as a row-major float32 matrix with categories as codes; YDF gets a dict of columns. Classifiers give
+class shares. The time is per row, after two calls that are not timed.
 """
 
-import io
-import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.bench import Bench, Grid
-from benchmarks.data import Parts, as_codes, divide
-from benchmarks.fit import MISSING_FILL, TAKE_MISSING_VALUES, Fit
-from benchmarks.measure import Work
+from benchmarks.data import Parts, Table, divide
+from benchmarks.measure import Measurement, Work
 from benchmarks.report import NAMES, figures, markdown, mean_target, number, seconds_table, speedups
+from benchmarks.serving import Serve
 from benchmarks.suites import Output
-from benchmarks.suites.frames import FitYdf
 
-PEERS = ["sklearn", "sklearnex", "ydf"]
+PEERS = ["sklearn", "sklearnex", "onnxruntime", "ydf", "tl2cgen"]
 BATCH_SIZES = [1, 10, 100, 10_000, 1_000_000]
+FORMS = ["array", "dict", "pandas", "polars"]
 MOST_CALLS = 100
 # A million rows of the widest tables would not fit in memory beside the forests.
 MOST_VALUES = 100_000_000
-TREES_FOR_SIZE = 5
-
-
-@dataclass(frozen=True)
-class Serve(Work):
-    """Work with a fitted forest, which `store` keeps so that it is fitted only once for all measurements."""
-
-    n_estimators: int
-    store: Path = field(repr=False)
-
-    def columns(self, X: pd.DataFrame) -> Any:
-        matrix = as_codes(X, "C")
-        if self.library not in TAKE_MISSING_VALUES | {"ydf"}:
-            matrix[np.isnan(matrix)] = MISSING_FILL
-        return matrix
-
-    def pickled(self, parts: Parts, named: bool = False) -> Path:
-        path = self.store / f"{self.library}-{len(parts.y)}-{named}.pickle"
-        if not path.exists():
-            X = self.columns(parts.X)
-            frame = pd.DataFrame(X).add_prefix("x")
-            if self.library == "ydf":
-                forest = FitYdf("ydf", self.n_estimators).prepare(replace(parts, X=frame), 0)()
-            else:
-                forest = Fit(self.library, params={"n_estimators": self.n_estimators}).estimator(
-                    parts.classify, 0
-                )
-                forest.fit(frame if named else X, parts.y)
-            path.write_bytes(pickle.dumps(forest))
-        return path
-
-    def predictor(self, parts: Parts, named: bool = False, suffix: str = "") -> Callable[[Any], Any]:
-        forest = _unpickled(self.pickled(parts, named))
-        if self.library == "ydf":
-            return lambda columns: forest.predict(columns, num_threads=1)
-        return getattr(forest, ("predict_proba" if parts.classify else "predict") + suffix)
-
-
-@cache
-def _unpickled(path: Path) -> Any:
-    return pickle.loads(path.read_bytes())
 
 
 def _calling(predict: Callable[[Any], Any], inputs: list[Any], warm_up: Any) -> Callable[[], Any]:
@@ -116,26 +71,43 @@ class Rows(Serve):
         }[self.form]
         rows = [make(row) for row in np.resize(X, (MOST_CALLS, X.shape[1]))]
         suffix = "_one" if self.form in ("array", "dict") else ""
-        return _calling(self.predictor(parts, self.form != "array", suffix), rows, make(X[-1]))
+        return _calling(
+            self.predictor(parts, names if self.form != "array" else None, suffix), rows, make(X[-1])
+        )
 
 
 class ColdStart(Serve):
     def prepare(self, parts: Parts, seed: int) -> Callable[[], Any]:
-        path, loading = self.pickled(parts), "import pickle; model = pickle.load(open(sys.argv[1], 'rb'))"
+        loading = "import pickle; model = pickle.load(open(sys.argv[1], 'rb'))"
         if self.library == "dtree":
-            _unpickled(path).save(path := path.with_suffix(".dtree"))
             loading = "import dtree; model = dtree.load(sys.argv[1])"
         program = f"import sys, numpy; {loading}; model.predict(numpy.zeros((1, model.n_features_in_)))"
+        path = self.file(parts)
         return lambda: subprocess.run([sys.executable, "-c", program, path], check=True)
 
 
-def file_sizes(parts: Parts) -> tuple[int, int]:
-    """Of dtree's file and of scikit-learn's pickle, for the same trees."""
-    import dtree
+def _per_row(bench: Bench, work: Work, table: Table, n_rows: int) -> Measurement:
+    whole = bench.measure(work, table)
+    return replace(whole, seconds=whole.seconds / n_rows * 1e6)
 
-    forest, file = Fit("sklearn", params={"n_estimators": TREES_FOR_SIZE}).prepare(parts, 0)(), io.BytesIO()
-    dtree.from_sklearn(forest).save(file)
-    return file.tell(), len(pickle.dumps(forest))
+
+def _time_library(bench: Bench, serve: Serve, table: Table) -> dict[int | str, Measurement]:
+    """Each batch size and each form of row. The largest batch is timed beside scikit-learn alone."""
+    name, shared = serve.library, (serve.library, serve.n_estimators, serve.store)
+    is_ours_or_sklearn = name in ("dtree", "sklearn")
+    taken: dict[int | str, Measurement] = {}
+    with bench.one_process():
+        for size in BATCH_SIZES if is_ours_or_sklearn else BATCH_SIZES[:-1]:
+            n_rows = min(size, bench.rows(size), MOST_VALUES // divide(table, 0).X.shape[1])
+            n_calls = 1 if bench.tiny else min(MOST_CALLS, -(-10_000 // n_rows))
+            taken[size] = _per_row(bench, Batches(*shared, n_rows, n_calls), table, n_rows * n_calls)
+        for form in FORMS:
+            is_frame = form in ("pandas", "polars")
+            if name == "dtree" or (is_ours_or_sklearn and is_frame):
+                taken[form] = _per_row(bench, Rows(*shared, form), table, MOST_CALLS)
+            elif is_ours_or_sklearn or (name == "onnxruntime" and not is_frame):
+                taken[form] = taken[1]
+    return taken
 
 
 def _microseconds(grid: Grid, peers: dict[str, list[str]], ours: str = "dtree") -> str:
@@ -144,63 +116,49 @@ def _microseconds(grid: Grid, peers: dict[str, list[str]], ours: str = "dtree") 
 
 
 def run(bench: Bench) -> Output:
-    batches: dict[int, Grid] = {size: {} for size in BATCH_SIZES}
-    rows: dict[str, Grid] = {form: {} for form in ["array", "dict", "pandas", "polars"]}
+    grids: dict[int | str, Grid] = {key: {} for key in [*BATCH_SIZES, *FORMS]}
     cold: Grid = {}
-    tables = bench.tables[:1] if bench.tiny else bench.tables
-    for table in tables:
-        with TemporaryDirectory() as store:
-            shared = bench.trees()["n_estimators"], Path(store)
-
-            def per_row(work: Work, n_rows: int, table: Any = table) -> Any:
-                whole = bench.measure(work, table)
-                return replace(whole, seconds=whole.seconds / n_rows * 1e6)
-
-            for size, grid in batches.items():
-                n_rows = min(size, bench.rows(size), MOST_VALUES // divide(table, 0).X.shape[1])
-                n_calls = 1 if bench.tiny else min(MOST_CALLS, -(-10_000 // n_rows))
-                works = {name: Batches(name, *shared, n_rows, n_calls) for name in ["dtree", *PEERS]}
-                grid[table.name] = {name: per_row(work, n_rows * n_calls) for name, work in works.items()}
-            for form, grid in rows.items():
-                theirs = batches[1][table.name]["sklearn"]
-                if form in ("pandas", "polars"):
-                    theirs = per_row(Rows("sklearn", *shared, form), MOST_CALLS)
-                grid[table.name] = {
-                    "dtree": per_row(Rows("dtree", *shared, form), MOST_CALLS),
-                    "sklearn": theirs,
-                }
-            cold |= bench.compare({name: ColdStart(name, *shared) for name in ["dtree", "sklearn"]}, [table])
+    sizes = {}
+    n_trees = bench.trees()["n_estimators"]
+    for table in bench.tables[:1] if bench.tiny else bench.tables:
+        with bench.store(table) as store:
+            parts = divide(table, 0)
+            for name in ["dtree", *PEERS]:
+                serve = Serve(name, n_trees, store)
+                if name == "tl2cgen" and not (bench.has(name) and serve.compiles_in_time(parts)):
+                    taken = dict.fromkeys(BATCH_SIZES[:-1], Measurement(excuse="absent"))
+                else:
+                    taken = _time_library(bench, serve, table)
+                for key, measurement in taken.items():
+                    grids[key].setdefault(table.name, {})[name] = measurement
+            starts = {name: ColdStart(name, n_trees, store) for name in ["dtree", "sklearn"]}
+            cold |= bench.compare(starts, [table])
+            sizes[table.name] = [start.file(parts).stat().st_size for start in starts.values()]
 
     against_sklearn = {f"vs {NAMES['sklearn']}": ["sklearn"]}
-    for size, grid in batches.items():
-        cap = f" (fewer if that is over {MOST_VALUES:,} values)" if size == max(BATCH_SIZES) else ""
-        yield f"Batches of {size:,}{cap}:"
-        yield _microseconds(grid, against_sklearn | {"vs the fastest": PEERS})
-    yield mean_target(
-        "Predict 10,000 rows: speed against scikit-learn", 5, speedups(batches[10_000], "sklearn")
-    )
-    yield mean_target("Predict 10,000 rows: against the fastest peer", 2, speedups(batches[10_000], *PEERS))
+    for size in BATCH_SIZES[:-1]:
+        yield f"Batches of {size:,}:"
+        yield _microseconds(grids[size], against_sklearn | {"vs the fastest": PEERS})
+    yield f"Batches of {BATCH_SIZES[-1]:,} (fewer if that is over {MOST_VALUES:,} values):"
+    yield _microseconds(grids[BATCH_SIZES[-1]], against_sklearn)
+    yield mean_target("Predict 10,000 rows: against scikit-learn", 5, speedups(grids[10_000], "sklearn"))
+    yield mean_target("Predict 10,000 rows: against the fastest peer", 2, speedups(grids[10_000], *PEERS))
 
-    for form, grid in rows.items():
-        is_frame = form in ("pandas", "polars")
-        yield (
-            f"A {form} frame of one row:"
-            if is_frame
-            else f"One {form} to `predict_one`, beside a batch of one:"
-        )
-        yield _microseconds(grid, against_sklearn)
-        goal = 20 if is_frame else 200
-        yield mean_target(
-            f"Predict one row ({form}): speed against scikit-learn", goal, speedups(grid, "sklearn")
-        )
+    for form in FORMS:
+        goals = {"sklearn": 20} if form in ("pandas", "polars") else {"sklearn": 200, "onnxruntime": 2}
+        yield f"One row ({form}); dtree takes arrays and dicts through `predict_one`:"
+        yield _microseconds(grids[form], {f"vs {NAMES[peer]}": [peer] for peer in goals})
+        for peer, goal in goals.items():
+            yield mean_target(
+                f"Predict one row ({form}): against {NAMES[peer]}", goal, speedups(grids[form], peer)
+            )
 
     yield "A new process that imports, loads and predicts one row:"
     yield seconds_table(cold)
-    yield mean_target("Import, load, predict: speed against scikit-learn", 4, speedups(cold, "sklearn"))
+    yield mean_target("Import, load, predict: against scikit-learn", 4, speedups(cold, "sklearn"))
 
-    sizes = {table.name: file_sizes(divide(table, 0)) for table in tables}
-    yield f"The same {TREES_FOR_SIZE} trees as a model file and as scikit-learn's pickle:"
-    lines = [[name, *(number(size / 1e3) for size in pair)] for name, pair in sizes.items()]
-    yield markdown(["Table", "dtree (kB)", "scikit-learn (kB)"], lines)
+    yield "The same trees as a model file and as scikit-learn's pickle:"
+    lines = [[name, *(number(size / 1e6) for size in pair)] for name, pair in sizes.items()]
+    yield markdown(["Table", "dtree (MB)", "scikit-learn (MB)"], lines)
     ratios = {name: ours / theirs for name, (ours, theirs) in sizes.items()}
     yield mean_target("File size over scikit-learn's pickle", 0.25, ratios, at_most=True)
