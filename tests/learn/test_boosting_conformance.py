@@ -22,7 +22,7 @@ def expected_failures(estimator):
     if not isinstance(estimator, dtree.AdaBoostRegressor | dtree.BaggingClassifier | dtree.BaggingRegressor):
         return {}
     reason = "other rows are drawn once rows are repeated, so the ensembles agree only on average"
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    return {f"check_sample_weight_equivalence_on_{layout}_data": reason for layout in ("dense", "sparse")}
 
 
 @pytest.mark.filterwarnings("ignore")

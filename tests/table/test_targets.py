@@ -84,10 +84,10 @@ def test_an_entirely_empty_row_weighs_nothing(classify, weights):
 
 
 @pytest.mark.parametrize("container", [list, np.array])
-def test_a_class_needs_a_row_with_weight(container):
+def test_a_class_needs_no_weight(container):
     data = read_training_data(np.ones((4, 1)), container([1, 2, 3, 3]), [0, 1, 1, 0], classify=True)
-    assert data.classes[0].tolist() == [2, 3]
-    assert_array_equal(data.y[:, 0], [0, 0, 1, 1])
+    assert data.classes[0].tolist() == [1, 2, 3]
+    assert_array_equal(data.y[:, 0], [0, 1, 2, 2])
 
 
 @pytest.mark.parametrize(

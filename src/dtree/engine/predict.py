@@ -16,6 +16,7 @@ from dtree.engine.walk_packed import PackedLayout
 from dtree.engine.walk_plain import PlainLayout
 from dtree.engine.walk_shallow import ShallowLayout
 from dtree.engine.walk_slots import Slots
+from dtree.engine.walk_sparse import SparseLayout
 from dtree.table import Table
 
 # Starting a thread takes about as long as this many walks.
@@ -57,11 +58,12 @@ class Predictor:
         self._width = trees[0].width
         self._plain: PlainLayout | None = None
         self._best: Layout | None = None
+        self._sparse: SparseLayout | None = None
         self._shallow: ShallowLayout | None = None
 
     def mean(self, table: Table, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by width: the mean of the trees' predictions, summed in the order of the trees."""
-        layout = self._best or self._derive(table.n_rows)
+        layout = self._layout_for(table)
         totals = np.zeros((table.n_rows, self._width))
         _in_blocks(partial(layout.mean, table.columns, totals), layout, table.n_rows, n_jobs)
         return totals
@@ -80,7 +82,7 @@ class Predictor:
         n_groups = start.shape[-1] // self._width
         totals = np.empty((table.n_rows, start.shape[-1]), order="F" if n_groups > 1 else "C")
         totals[:] = start
-        layout = self._shallow_for(table.n_rows) or self._best or self._derive(table.n_rows)
+        layout = self._shallow_for(table) or self._layout_for(table)
         work = partial(layout.add, table.columns, totals.T if n_groups > 1 else totals, n_groups)
         _in_blocks(work, layout, table.n_rows, n_jobs)
         return totals
@@ -92,7 +94,7 @@ class Predictor:
 
     def leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.intp]:
         """Rows by trees: the preorder number of the leaf reached."""
-        layout = self._best or self._derive(table.n_rows)
+        layout = self._layout_for(table)
         leaves = np.empty((layout.n_trees, table.n_rows), np.intp)
         _in_blocks(partial(layout.apply, table.columns, leaves), layout, table.n_rows, n_jobs)
         return leaves.T
@@ -101,7 +103,7 @@ class Predictor:
         self, table: Table, in_bag: Callable[[int], NDArray[np.int32]], n_jobs: int | None
     ) -> NDArray[np.float64]:
         """Like `mean`, over the trees that did not draw a row. NaN where all did."""
-        layout = self._best or self._derive(table.n_rows)
+        layout = self._layout_for(table)
         totals, n_votes = np.zeros((table.n_rows, self._width)), np.zeros(table.n_rows, np.int32)
         for first in range(0, layout.n_trees, _TREES_PER_PASS):
             bits = np.empty((min(_TREES_PER_PASS, layout.n_trees - first), (table.n_rows + 7) // 8), np.uint8)
@@ -114,8 +116,15 @@ class Predictor:
         totals /= np.where(n_votes, n_votes, np.nan)[:, np.newaxis]
         return totals
 
-    def _shallow_for(self, n_rows: int) -> Layout | None:
-        if self._width > 1 or n_rows < _MIN_SHALLOW_ROWS:
+    def _layout_for(self, table: Table) -> Layout:
+        if not table.is_sparse:
+            return self._best or self._derive(table.n_rows)
+        if self._sparse is None:  # threads that race here derive equal layouts
+            self._sparse = SparseLayout(PlainLayout(self._trees, self._n_columns))
+        return self._sparse
+
+    def _shallow_for(self, table: Table) -> Layout | None:
+        if self._width > 1 or table.n_rows < _MIN_SHALLOW_ROWS or table.is_sparse:
             return None
         if self._shallow is None:  # threads that race here derive equal layouts
             self._shallow = ShallowLayout(self._trees, self._n_columns)

@@ -20,6 +20,7 @@ from dtree.engine.ranks import presort
 from dtree.engine.team import Team
 from dtree.engine.tree import Splits, Summaries, Tree
 from dtree.engine.walk_plain import PlainLayout
+from dtree.engine.walk_sparse import SparseLayout
 from dtree.table import Table
 
 # A thread pays for its share of the waiting once the table has this many values for it. A bin, which every
@@ -101,6 +102,6 @@ class ExactShaper:
 
 def leaves_of(tree: Tree, table: Table) -> Leaves:
     """The node that each row reaches."""
-    leaves = np.empty((table.n_rows, 1), np.intp)
-    PlainLayout([tree], table.n_columns).apply(table.columns, leaves, 0, table.n_rows)
-    return leaves[:, 0].astype(np.int32)
+    leaves, plain = np.empty((1, table.n_rows), np.intp), PlainLayout([tree], table.n_columns)
+    (SparseLayout(plain) if table.is_sparse else plain).apply(table.columns, leaves, 0, table.n_rows)
+    return leaves[0].astype(np.int32)

@@ -12,7 +12,7 @@ from dtree.table import Table
 
 
 def bags_of(
-    forest: Any, table: Table, codes: NDArray[Any], is_wanted: NDArray[np.bool_]
+    forest: Any, table: Table, y: NDArray[Any], is_wanted: NDArray[np.bool_]
 ) -> tuple[NDArray[np.bool_], NDArray[np.uint8], NDArray[np.int32]]:
     """Which rows can be scored; for those, each tree's bits of "out of bag", and how many trees set them."""
     batches = getattr(forest, "_batches", None)
@@ -21,8 +21,6 @@ def bags_of(
             "oob=True needs a forest estimator that was fitted with bootstrap=True; a model file does not "
             "keep the bags. Pass held-out rows with oob=False."
         )
-    # At fit, a label that only weightless rows hold is given the first class.
-    y = codes if forest.model_.classes is None else np.maximum(codes, 0)
     checksum = zlib.crc32(np.ascontiguousarray(y).data)
     for bags in (batch.bags for batch in batches):
         if bags.n_rows != len(y):

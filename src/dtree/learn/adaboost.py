@@ -67,7 +67,12 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
         template = self._default_tree() if self.estimator is None else clone(self.estimator)
         classify = isinstance(self, ClassifierMixin)
         data = read_training_data(
-            X, y, sample_weight, classify=classify, categorical_features=template.categorical_features
+            X,
+            y,
+            sample_weight,
+            classify=classify,
+            categorical_features=template.categorical_features,
+            accept_sparse=True,
         )
         self._require_one_output(data, y)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
@@ -196,7 +201,7 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
     @handed_over
     def decision_function(self, X: Any) -> Floats:
         """Each class's votes for, less its share of those against. For two classes, the second's lead."""
-        return _margins(self._model.scores(self._model.schema.read(X), self.n_jobs))
+        return _margins(self._model.scores(self._model.read(X), self.n_jobs))
 
     @handed_over
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
@@ -217,7 +222,7 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
         """Scaled as if the fit had ended with that round."""
         model = self._model
         so_far = np.cumsum(self.estimator_weights_[: len(model.trees)])
-        stages = model.staged_scores(model.schema.read(X), self.n_jobs)
+        stages = model.staged_scores(model.read(X), self.n_jobs)
         return (votes * (so_far[-1] / said) for votes, said in zip(stages, so_far, strict=True))
 
     def _staged_finished(self, X: Any) -> Iterator[Floats]:
@@ -278,7 +283,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         self._keep(locals())
 
     def _staged_finished(self, X: Any) -> Iterator[Floats]:
-        return self._model.staged_scores(self._model.schema.read(X), self.n_jobs)
+        return self._model.staged_scores(self._model.read(X), self.n_jobs)
 
     def _default_tree(self) -> BaseTree:
         return DecisionTreeRegressor(max_depth=3)

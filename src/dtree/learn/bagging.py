@@ -114,6 +114,7 @@ class BaseBagging(EnsembleOfAny):
             classify=isinstance(self, ClassifierMixin),
             categorical_features=template.categorical_features,
             schema=earlier.schema if earlier else None,
+            accept_sparse=True,
         )
         data = in_terms_of(earlier, data) if earlier else data
         trees, members = (list(earlier.trees), self._members) if earlier else ([], [])

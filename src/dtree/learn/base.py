@@ -37,6 +37,7 @@ class ModelEstimator(MultiOutputMixin, BaseEstimator):
     """An estimator whose fit leaves a Model behind, as `model_`."""
 
     _allowed: ClassVar[Allowed]
+    _accepts_sparse: ClassVar[bool] = True
     _views: _Views
     model_: Model
     n_jobs: int | None
@@ -65,6 +66,7 @@ class ModelEstimator(MultiOutputMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.sparse = self._accepts_sparse
         return tags
 
     @property

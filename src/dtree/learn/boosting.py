@@ -92,14 +92,14 @@ class BaseBoosting(StagedEstimator):
         for table, scores in self._known:
             if table is X:
                 return scores.copy()
-        return self._sums.scores(self._sums.schema.read(X), self.n_jobs, self._start(X))
+        return self._sums.scores(self._sums.read(X), self.n_jobs, self._start(X))
 
     def _start(self, X: Any) -> Floats | None:
         """Each row's scores before the first tree, if they are not the model's base."""
         return None
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
-        return self._sums.staged_scores(self._sums.schema.read(X), self.n_jobs, self._start(X))
+        return self._sums.staged_scores(self._sums.read(X), self.n_jobs, self._start(X))
 
     def _staged_finished(self, X: Any) -> Iterator[Floats]:
         return map(self._sums.finish, self._staged_scores(X))
@@ -115,6 +115,7 @@ class BaseBoosting(StagedEstimator):
             classify=isinstance(self, ClassifierMixin),
             categorical_features=categorical_features,
             schema=earlier.schema if earlier else None,
+            accept_sparse=self._accepts_sparse,
         )
         self._require_one_output(data, y)
         data = in_terms_of(earlier, data) if earlier else data

@@ -53,7 +53,12 @@ class BaseTreeCV(BaseTree):
         self._check_parameters()
         classify = isinstance(self, ClassifierMixin)
         data = read_training_data(
-            X, y, sample_weight, classify=classify, categorical_features=self.categorical_features
+            X,
+            y,
+            sample_weight,
+            classify=classify,
+            categorical_features=self.categorical_features,
+            accept_sparse=True,
         )
         grow = self._grower(data)
         tree = grow(data.weights)

@@ -164,6 +164,7 @@ class BaseForest(ModelEstimator):
             classify=isinstance(self, ClassifierMixin),
             categorical_features=self.categorical_features,
             schema=earlier.schema if earlier else None,
+            accept_sparse=True,
         )
         return in_terms_of(earlier, data) if earlier else data
 

@@ -59,6 +59,7 @@ class BaseHistogramBoosting(BaseBoosting):
     """Best-first trees on bins."""
 
     _rounds_name = "max_iter"
+    _accepts_sparse = False  # every row has a bin in every column
     quantile: float | None = None
 
     def fit(

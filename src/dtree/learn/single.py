@@ -38,7 +38,12 @@ class BaseTree(ModelEstimator):
         self._check_parameters()
         classify = isinstance(self, ClassifierMixin)
         data = read_training_data(
-            X, y, sample_weight, classify=classify, categorical_features=self.categorical_features
+            X,
+            y,
+            sample_weight,
+            classify=classify,
+            categorical_features=self.categorical_features,
+            accept_sparse=True,
         )
         weights = row_weights(data, self.class_weight)
         targets = targets_of(data, weights, self.criterion)

@@ -18,8 +18,9 @@ class TreeView:
     """The `tree_` of an estimator: read-only arrays with an entry per node, in preorder.
 
     At a leaf the children are -1, and `feature` and `threshold` are -2. A threshold of infinity asks
-    "missing or not"; NaN marks a split on levels, which `left_levels` spells out. `value` is nodes by outputs
-    by classes, and holds class shares or predictions.
+    "missing or not"; NaN marks a split on levels, which `left_levels` spells out. `split_kind` is 1 there,
+    0 at a threshold and -1 at a leaf. `value` is nodes by outputs by classes, and holds
+    class shares or predictions.
 
     >>> from dtree import DecisionTreeRegressor
     >>> view = DecisionTreeRegressor().fit([[1], [3]], [10, 20]).tree_
@@ -46,6 +47,7 @@ class TreeView:
         self.children_right = _read_only(nodes.right, np.intp)
         self.feature = _read_only(np.where(is_leaf, UNDEFINED, nodes.column), np.intp)
         self.threshold = _read_only(np.where(is_leaf, UNDEFINED, nodes.threshold), np.float64)
+        self.split_kind = _read_only(np.where(is_leaf, LEAF, np.isnan(nodes.threshold)), np.int8)
         self.missing_go_to_left = _read_only(nodes.missing_left, np.uint8)
         self.impurity = _read_only(nodes.impurity, np.float64)
         self.n_node_samples = _read_only(nodes.n_rows, np.intp)

@@ -65,7 +65,7 @@ class Model:
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """The label or number for each row of X; for several outputs, rows by outputs."""
-        table, n_rows = self.schema.read(X), _MAX_SHARES // len(self.base) + 1
+        table, n_rows = self.read(X), _MAX_SHARES // len(self.base) + 1
         if self.classes is None or table.n_rows <= n_rows:
             return self.decide(self.combined(table, n_jobs))
         parts = (table.take(slice(start, start + n_rows)) for start in range(0, table.n_rows, n_rows))
@@ -74,7 +74,7 @@ class Model:
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by classes, in the order of `classes_`; for several outputs, a list of these."""
         outputs = self._class_spans
-        shares = self.combined(self.schema.read(X), n_jobs)
+        shares = self.combined(self.read(X), n_jobs)
         return shares if self.n_outputs == 1 else [shares[:, output] for output in outputs]
 
     def predict_one(self, row: Any) -> Any:
@@ -89,6 +89,10 @@ class Model:
         outputs = self._class_spans
         shares = self._combined_of_row(row)
         return shares if self.n_outputs == 1 else [shares[output] for output in outputs]
+
+    def read(self, X: Any) -> Table:
+        """X as the trees read it. Unlike `schema.read`, it lets a sparse X through."""
+        return self.schema.read(X, True)
 
     def combined(self, table: Table, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Rows by outputs, or by the classes of all outputs: the values, or the shares."""
@@ -126,7 +130,7 @@ class Model:
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Rows by trees: the number of the leaf that the row reaches, counting nodes in preorder."""
-        return self._predictor.leaves(self.schema.read(X), n_jobs)
+        return self._predictor.leaves(self.read(X), n_jobs)
 
     def decision_path(self, X: Any, n_jobs: int | None = None) -> tuple[Any, NDArray[np.intp]]:
         """A sparse matrix of rows by the nodes that they pass, and where each tree's nodes begin in it."""

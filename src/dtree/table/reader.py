@@ -16,6 +16,7 @@ from dtree.table.messages import examples, shown, warn
 from dtree.table.names import are_positions, find_columns
 from dtree.table.raw import Coded, Mask, Raw, Typed
 from dtree.table.sources import Matrix
+from dtree.table.sparse import Sparse
 from dtree.table.table import Floats, Table
 from dtree.table.values import UnreadableValue, UnsupportedValue, plain, unsupported_error
 
@@ -71,6 +72,13 @@ class Reader:
     def read_columns(self, source: Source, positions: Sequence[int], kept: Mask | None = None) -> Table:
         if isinstance(source, Matrix) and self.is_plain_matrix(source):
             return Table(source.shape[0], as_floats(source.array))
+        if isinstance(source, Sparse):
+            if not self.reads_plain_numbers:
+                raise TypeError(
+                    "X is sparse, but the model was fitted on columns that are not all plain numbers. "
+                    "Pass X in the form that it had at fit, or X.toarray()."
+                )
+            return source.table()
         unseen: Unseen = {}
         columns = [
             no_values(source.shape[0])

@@ -65,7 +65,7 @@ class Schema:
     def reader(self) -> Reader:
         return Reader(self.columns, self.named)
 
-    def read(self, X: Any) -> Table:
+    def read(self, X: Any, accept_sparse: bool = False) -> Table:
         """Convert an array, a list of rows or a data frame, as the data at fit was converted."""
         reader = self.reader
         if (
@@ -77,7 +77,7 @@ class Schema:
             and X.flags.aligned
         ):
             return Table(len(X), X)
-        return reader.read(open_table(X))
+        return reader.read(open_table(X, accept_sparse))
 
     def read_row(self, row: Any) -> NDArray[np.float64]:
         """Convert a dict of raw values or a sequence of them, with exactly the result of `read`."""

@@ -10,6 +10,7 @@ from dtree.table import frames
 from dtree.table.frames import Source
 from dtree.table.limits import check_shape
 from dtree.table.raw import Raw, from_array, is_exact
+from dtree.table.sparse import Sparse
 
 
 class Matrix(Source):
@@ -47,7 +48,9 @@ class OneColumn(Source):
         return self.raw
 
 
-def open_table(X: Any) -> Source:
+def open_table(X: Any, accept_sparse: bool = False) -> Source:
+    if accept_sparse and _is_sparse(X):
+        return Sparse(X)
     source = _open_frame(X)
     if source is None:
         array = _as_array(X, "X")
@@ -90,6 +93,10 @@ def _is_a(value: Any, module: str, *classes: str) -> bool:
     return library is not None and any(isinstance(value, getattr(library, name, ())) for name in classes)
 
 
+def _is_sparse(value: Any) -> bool:
+    return _is_a(value, "scipy.sparse", "sparray", "spmatrix")
+
+
 def _open_frame(X: Any) -> Source | None:
     if isinstance(X, np.ndarray | list | tuple):
         return None
@@ -127,8 +134,8 @@ def _open_series(values: Any) -> Source | None:
 def _as_array(values: Any, name: str) -> NDArray[Any]:
     if isinstance(values, list | tuple):
         return _from_lists(values, name)
-    if _is_a(values, "scipy.sparse", "sparray", "spmatrix"):
-        raise TypeError(f"{name} is sparse, which is not supported. Pass {name}.toarray() instead.")
+    if _is_sparse(values):
+        raise TypeError(f"{name} is sparse, but dense data is required here. Pass {name}.toarray() instead.")
     array = values if _is_a(values, "numpy.ma", "MaskedArray") else np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}. Pass real numbers.")

@@ -89,9 +89,9 @@ def _read_numbers(raw: Raw, name: str, other_remedy: str) -> NDArray[np.float64]
     return converted.take(coded.codes)
 
 
-def read_labels(raw: Raw, name: str, kept: Mask | None) -> tuple[NDArray[np.int32], NDArray[Any]]:
-    """One output of a classifier: each row's class, and the sorted classes of the `kept` rows."""
-    counted = raw if kept is None else raw.take(kept)
+def read_labels(raw: Raw, name: str, empty: Mask | None) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    """One output of a classifier: each row's class, and the sorted classes. `empty` rows have none."""
+    counted = raw if empty is None else raw.take(~empty)
     if isinstance(counted, Typed):
         classes, codes = factorize(counted.values)
     else:
@@ -99,15 +99,10 @@ def read_labels(raw: Raw, name: str, kept: Mask | None) -> tuple[NDArray[np.int3
         classes, code_of_value = np.unique(_label_array(counted, name), return_inverse=True)
         codes = code_of_value.take(counted.codes)
     _check_classes(classes, name)
-    if kept is None:
+    if empty is None:
         return codes.astype(np.int32), classes
-
-    # A weightless row keeps its class where that exists, for it may still be scored out of bag.
-    coded = raw.coded()
-    known = dict(zip(classes.tolist(), range(len(classes)), strict=True))
-    guesses = [known.get(value, 0) if isinstance(value, str | numbers.Real) else 0 for value in coded.values]
-    all_codes = np.array([*guesses, 0], np.int32).take(coded.codes)
-    all_codes[kept] = codes
+    all_codes = np.zeros(len(empty), np.int32)
+    all_codes[~empty] = codes
     return all_codes, classes
 
 

@@ -17,6 +17,7 @@ from dtree.table.raw import Mask, Raw
 from dtree.table.reader import no_values, read_column
 from dtree.table.schema import Schema, unnamed
 from dtree.table.sources import Matrix, open_per_row, open_table
+from dtree.table.sparse import Sparse
 from dtree.table.table import Table
 from dtree.table.targets import missing_rows, read_labels, read_values, read_weights
 from dtree.table.text import near_duplicates
@@ -29,7 +30,7 @@ class TrainingData(NamedTuple):
     """Rows by outputs: int32 places in `classes`, or finite float64 values. Valid in every row."""
     weights: NDArray[np.float64] | None
     classes: list[NDArray[Any]] | None
-    """For each output, the sorted labels of the rows that have weight."""
+    """For each output, the sorted labels. A label counts even if its rows have no weight."""
 
 
 def read_training_data(
@@ -40,6 +41,7 @@ def read_training_data(
     classify: bool,
     categorical_features: Any = None,
     schema: Schema | None = None,
+    accept_sparse: bool = False,
 ) -> TrainingData:
     """Check and convert the arguments of `fit`, and learn a Schema from them unless one is given.
 
@@ -49,7 +51,7 @@ def read_training_data(
     >>> data.schema.read_row(["Red ", "2.5"])
     array([1. , 2.5])
     """
-    source = open_table(X)
+    source = open_table(X, accept_sparse)
     n_rows = source.shape[0]
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
@@ -62,7 +64,7 @@ def read_training_data(
     classes = None
     columns: list[NDArray[Any]]
     if classify:
-        labels = [read_labels(raw, name, kept) for name, raw in outputs.items()]
+        labels = [read_labels(raw, name, empty) for name, raw in outputs.items()]
         columns, classes = [codes for codes, _ in labels], [known for _, known in labels]
         if isinstance(y, np.ndarray) and y.dtype.kind in "SU":
             classes = [known.astype(y.dtype) for known in classes]
@@ -110,6 +112,13 @@ def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) 
     if len(set(names)) < n_columns:
         raise duplicate_error([name for name, count in Counter(names).items() if count > 1], "X")
     requested = requested_categories(categorical_features, names, labels is not None)
+    if isinstance(source, Sparse):
+        if requested:
+            raise ValueError(
+                "categorical_features is not supported with sparse X, which holds plain numbers. "
+                "Pass X.toarray() or a data frame."
+            )
+        return Schema.of_numbers(n_columns), source.table()
     if isinstance(source, Matrix) and source.is_numeric and not requested and not may_merge(source.array):
         return Schema.of_numbers(n_columns), Table(n_rows, as_floats(source.array))
 
