@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 
 import dtree
 from dtree import DecisionTreeClassifier, DecisionTreeRegressor, prune_reduced_error
@@ -67,6 +68,14 @@ def test_validation_rows_may_lack_a_class_or_bring_a_new_one():
     for loss in "brier", "error":
         pruned = prune_reduced_error(tree, [[2], [3], [3], [2]], ["b", "c", "c", "new"], loss=loss)
         assert pruned.predict([[2], [3]]).tolist() == ["b", "c"]
+
+
+def test_sparse_rows_prune_as_dense_ones_do():
+    X, y = noisy()
+    X = X.clip(0)
+    tree = DecisionTreeRegressor().fit(X[:100], y[:100])
+    dense, sparse = (prune_reduced_error(tree, form(X[100:]), y[100:]) for form in (np.array, csr_array))
+    assert_array_equal(sparse.predict(X), dense.predict(X))
 
 
 def test_every_output_counts():
