@@ -7,7 +7,11 @@ if TYPE_CHECKING:
     from dtree.config import show_config as show_config
     from dtree.explain.permutation import permutation_importance as permutation_importance
     from dtree.explain.text import export_text as export_text
+    from dtree.export.excel import to_excel as to_excel
+    from dtree.export.onnx_model import to_onnx as to_onnx
+    from dtree.export.sklearn_export import to_sklearn as to_sklearn
     from dtree.export.sklearn_import import from_sklearn as from_sklearn
+    from dtree.export.sql import to_sql as to_sql
     from dtree.learn.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from dtree.learn.adaboost import AdaBoostRegressor as AdaBoostRegressor
     from dtree.learn.bagging import BaggingClassifier as BaggingClassifier
@@ -69,6 +73,10 @@ _MODULE_OF = {
     "prune_reduced_error": "dtree.learn.reduced_error",
     "show_config": "dtree.config",
     "variance": "dtree.learn.textbook",
+    "to_excel": "dtree.export.excel",
+    "to_onnx": "dtree.export.onnx_model",
+    "to_sklearn": "dtree.export.sklearn_export",
+    "to_sql": "dtree.export.sql",
 }
 __all__ = sorted(_MODULE_OF)
 

@@ -33,7 +33,7 @@ def write(file: File, header: Mapping[str, Any], arrays: Mapping[str, NDArray[An
     listing = [{"name": name, "dtype": each.dtype.str, "length": len(each)} for name, each in arrays.items()]
     text = json.dumps({"version": VERSION, **header, "arrays": listing}, separators=(",", ":")).encode()
     sizes = _SIZES.pack(len(text), sum(each.nbytes for each in arrays.values()))
-    with _opened_for_writing(file) as stream:
+    with opened_for_writing(file) as stream:
         checksum = 0
         for part in [
             memoryview(_MAGIC + sizes + text),
@@ -124,7 +124,7 @@ def _write_all(stream: IO[bytes], data: memoryview) -> None:
 
 
 @contextmanager
-def _opened_for_writing(file: File) -> Iterator[IO[bytes]]:
+def opened_for_writing(file: File) -> Iterator[IO[bytes]]:
     if not isinstance(file, str | os.PathLike):
         _require_binary(file, "write")
         yield file
