@@ -1,0 +1,95 @@
+/* The kernels of prediction, on random rows and complete trees. */
+#include "driver.h"
+
+enum { MAX_ROWS = 4 * TILE_ROWS, N_COLUMNS = 4, DEPTH = 6, N_NODES = 2 << DEPTH, N_THRESHOLDS = 31 };
+enum { TILE_SIZE = (N_STOP_SLOTS + N_COLUMNS) * TILE_ROWS, N_TOP_SPLITS = 7 };
+
+static const uint32_t level_pool[] = {1, 4, 5, 11};
+static const LevelSet some_levels = {0, -4};
+
+static size_t n_rows;
+static Source sources[N_COLUMNS];
+static uint16_t tiles[MAX_ROWS / TILE_ROWS * TILE_SIZE];
+static Walks walks;
+
+static void draw_rows(void) {
+    static double doubles[MAX_ROWS][N_COLUMNS];
+    static float floats[N_COLUMNS][MAX_ROWS];
+    n_rows = draw(8) ? 1 + draw(MAX_ROWS) : 1;
+    for (int c = 0; c < N_COLUMNS; c++) {
+        for (size_t row = 0; row < n_rows; row++) floats[c][row] = doubles[row][c] = draw(9) ? draw(20) : NAN;
+        sources[c] = draw(2) ? (Source){(char *)(doubles[0] + c), sizeof *doubles, 1} : (Source){(char *)floats[c], 4, 0};
+    }
+}
+
+/* Lays out a subtree in preorder, and returns the node after it. */
+static uint32_t draw_plain(PlainNode *nodes, uint32_t at, int depth) {
+    nodes[at] = (PlainNode){.threshold = NAN};
+    if (depth == DEPTH || (depth && !draw(5))) return at + 1;
+    nodes[at].question = draw(N_COLUMNS << FLAG_BITS);
+    if (nodes[at].question & ON_LEVELS) nodes[at].levels = some_levels;
+    else nodes[at].threshold = draw(20);
+    uint32_t right = draw_plain(nodes, at + 1, depth + 1);
+    nodes[at].right = right - at;
+    return draw_plain(nodes, right, depth + 1);
+}
+
+static void run_plain(const WalkKernels *kernels) {
+    PlainNode nodes[N_NODES] = {{.threshold = NAN}};
+    draw_plain(nodes, 1, 0);
+    walks.size = n_rows;
+    for (uint32_t row = 0; row < n_rows; row++) walks.node[row] = 1, walks.row[row] = row;
+    kernels->descend_plain(nodes, level_pool, sources, 0, &walks);
+    RECORD("descend_plain", walks.node, n_rows);
+}
+
+static void run_encode(const WalkKernels *kernels) {
+    static const uint16_t one_bucket[] = {0};
+    double thresholds[2 * N_THRESHOLDS + 1];
+    Slot slots[N_COLUMNS];
+    for (int i = 0; i <= 2 * N_THRESHOLDS; i++) thresholds[i] = i < N_THRESHOLDS ? i * 0.5 : INFINITY;
+    for (int c = 0; c < N_COLUMNS; c++)
+        slots[c] = (Slot){.kind = c % 3, .column = c, .n_thresholds = c ? N_THRESHOLDS : 5, .window = N_THRESHOLDS + 1,
+                          .thresholds = thresholds, .rank_of_bucket = one_bucket};
+    memset(tiles, 0, sizeof tiles);
+    kernels->encode(slots, N_COLUMNS, sources, 0, n_rows, tiles + N_STOP_SLOTS * TILE_ROWS, TILE_SIZE);
+    record("encode", tiles, sizeof tiles);
+}
+
+static Question draw_question(void) {
+    Question question = {.mask = draw(2) ? MAX_RANK : UINT16_MAX};
+    question.slot = (N_STOP_SLOTS + draw(N_COLUMNS)) * SLOT_STEP, question.bar = draw(20);
+    return question;
+}
+
+/* The children of node n are 2n and 2n + 1. */
+static void run_packed(const WalkKernels *kernels) {
+    PackedNode nodes[N_NODES];
+    Detour detours[N_NODES];
+    TopSplit splits[N_TOP_SPLITS];
+    uint32_t exits[N_TOP_SPLITS + 1];
+    int meets_detours = draw(2);
+    for (uint32_t n = 0; n < N_NODES; n++) {
+        Question question = draw_question();
+        detours[n] = (Detour){draw(2) ? some_levels : (LevelSet){0, 0}, 2 * n, question};
+        if (n == NOWHERE || 2 * n >= N_NODES || !draw(6)) nodes[n] = packed_stop(LEAF_SLOT, n);
+        else nodes[n] = meets_detours && !draw(3) ? packed_stop(DETOUR_SLOT, n) : packed_split(question, n);
+    }
+    for (uint32_t n = 1; n <= N_TOP_SPLITS; n++) {
+        uint8_t no = 2 * n <= N_TOP_SPLITS ? MAX_TOP_SPLITS + 2 * n : 2 * n - N_TOP_SPLITS - 1;
+        splits[n - 1] = (TopSplit){draw_question(), no, no + 1};
+    }
+    for (uint32_t exit = 0; exit <= N_TOP_SPLITS; exit++) exits[exit] = N_TOP_SPLITS + 1 + exit;
+    kernels->pass_top(&(Top){N_TOP_SPLITS, splits, exits}, tiles, TILE_SIZE, n_rows, walks.node);
+    RECORD("pass_top", walks.node, n_rows);
+    for (uint32_t row = 0; row < n_rows; row++) walks.row[row] = row / TILE_ROWS * TILE_SIZE + row % TILE_ROWS;
+    kernels->descend_packed(&(Packed){nodes, detours, level_pool}, tiles, meets_detours, &walks);
+    RECORD("descend_packed", walks.node, n_rows);
+}
+
+void run_walks(const WalkKernels *kernels) {
+    draw_rows();
+    run_plain(kernels);
+    run_encode(kernels);
+    run_packed(kernels);
+}
