@@ -65,7 +65,7 @@ def exportable(source: Any) -> Model:
     model = model_of(source)
     if model.combine == "median":
         raise ValueError(
-            "A weighted median of trees (AdaBoostRegressor) cannot be exported, because exports add trees up. "
+            "A weighted median of trees (AdaBoostRegressor) cannot be exported: exports add trees up. "
             "Fit a forest or gradient boosting, or serve it with dtree.load."
         )
     return model
