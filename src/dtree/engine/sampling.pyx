@@ -8,12 +8,18 @@ from dtree.engine.stream cimport next_fraction, next_word
 
 from dtree.engine.job import Sample
 
+# However much a few rows outweigh the rest, a sample keeps this share of its draws, and this many.
+cdef double LEAST_SHARE = 0.25, FEWEST_DRAWS = 16
+# A row whose share of the weight underflows must still weigh something.
+cdef double LEAST_WANTED = 2.0 ** -900
+
 
 cdef class Bootstrap:
     """Draws rows with replacement, in proportion to their weights.
 
     No row is drawn more often than an average one would be in a full bootstrap, which leaves each row out of
     at least a third of the samples. A heavier row carries the rest of its weight into the tree instead.
+    Where that leaves few draws, light rows are drawn more often than they deserve, and carry less.
     """
 
     cdef Py_ssize_t n_rows, n_draws
@@ -31,14 +37,17 @@ cdef class Bootstrap:
             return
         relative = weights[candidates] / weights.max()
         # cumsum adds in a fixed order; sum's order may depend on the CPU.
-        wanted = relative * (n_draws / relative.cumsum()[len(relative) - 1])
+        wanted = np.maximum(relative * (n_draws / relative.cumsum()[len(relative) - 1]), LEAST_WANTED)
         cap = max(1.0, <double>n_draws / len(candidates))
         rates = np.minimum(wanted, cap)
+        fewest = max(LEAST_SHARE * n_draws, min(FEWEST_DRAWS, <double>n_draws))
+        if wanted.max() > cap and rates.cumsum()[len(rates) - 1] < fewest:
+            rates = np.maximum(rates, fewest / len(candidates))
         self.acceptance = rates / rates.max()
         self.n_draws = max(1, round(rates.cumsum()[len(rates) - 1]))
         if wanted.max() > cap:
             self.carried = np.zeros(n_rows)
-            self.carried[candidates] = np.maximum(wanted / cap, 1)
+            self.carried[candidates] = wanted / rates
 
     def sample(self, uint64_t seed):
         """The `Sample` of the tree with this seed."""
