@@ -82,3 +82,44 @@ def test_many_rare_levels_that_decide_the_class_still_win(n_classes):
     X = np.column_stack([rng.normal(size=5000), levels])
     tree = Problem(X, y[:, None], "gini", categories=(1,)).grow()
     assert tree.n_leaves == n_classes
+
+
+@pytest.mark.parametrize("in_ensemble", [False, True])
+def test_rare_levels_of_noise_lose_in_a_small_table_too(in_ensemble):
+    rng = np.random.default_rng(0)
+    columns = []
+    for _ in range(20):
+        X = np.column_stack([rng.integers(25, size=80), rng.integers(2, size=80)]) * 1.0
+        y = 1.0 * (rng.random(80) < 0.3 + 0.4 * X[:, 1])
+        problem = Problem(X, y[:, None], "gini", categories=(0,)).under(max_depth=1, in_ensemble=in_ensemble)
+        columns.append(problem.grow().splits.column[0])
+    assert np.mean(columns) >= 0.9
+
+
+def small_whole_numbers(seed, criterion):
+    """Levels whose means often tie."""
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(7, size=(150, 3)) * 1.0, rng.integers(4, size=(150, 1)) * 1.0
+    return Problem(X, y, criterion, categories=(0, 1))
+
+
+def assert_same_splits(first, second):
+    for one, other in zip(first.splits, second.splits, strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson", "absolute_error"])
+@pytest.mark.parametrize("in_ensemble", [False, True])
+def test_the_unit_of_the_target_settles_no_tie_between_levels(criterion, in_ensemble):
+    for seed in range(20):
+        problem = small_whole_numbers(seed, criterion).under(in_ensemble=in_ensemble, min_rows_leaf=2)
+        assert_same_splits(problem.grow(), replace(problem, y=problem.y * 3).grow())
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+@pytest.mark.parametrize("min_rows_leaf", [1, 3])
+def test_the_order_of_the_rows_settles_no_tie_between_levels(criterion, min_rows_leaf):
+    for seed in range(20):
+        problem = small_whole_numbers(seed, criterion).under(min_rows_leaf=min_rows_leaf)
+        backwards = replace(problem, X=problem.X[::-1].copy(), y=problem.y[::-1].copy())
+        assert_same_splits(problem.grow(), backwards.grow())

@@ -7,11 +7,12 @@ a single tree tries every set of a few levels; otherwise they are ordered along 
 import numpy as np
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, rint, sqrt
 from libc.stdlib cimport free
 from libc.string cimport memset
 
 from dtree.engine.buffer cimport extend
+from dtree.engine.criterion cimport EXACT_BITS
 from dtree.engine.impurity cimport log_gain, square_gain
 from dtree.engine.sorting cimport argsort, bit_length, index_of, ordered_bits
 
@@ -22,7 +23,13 @@ cdef enum:
     # A column with more levels than this can fit noise with those that have few rows.
     MANY_LEVELS = 32
     WELL_FILLED_ROWS = 100
+    # So can one with more than a few, in a node where they have fewer rows than this on average.
+    FEW_LEVELS = 10
+    THIN_LEVEL_ROWS = 8
     ABSENT = -1
+
+# Means closer than this share of the targets' spread are tied, and so are gains: what parts them is rounding.
+cdef double TIE_SHARE = 2.0 ** -40
 
 
 @cython.final
@@ -47,6 +54,7 @@ cdef class LevelOrderer:
         cdef int32_t i, place, n_rare = 0, n_channels = self.criterion.n_channels
         cdef int32_t n_axes = n_channels - (not self.criterion.has_amounts), subset
         cdef const double* level
+        cdef double mean, steps_per_amount = self.criterion.weight / (TIE_SHARE * (1LL << EXACT_BITS))
         self.find_present(ranks)
         self.pitch, self.buffer.size = 1 + n_channels, 0
         self.totals = <double*>extend(&self.buffer, sizeof(double) * self.n_present * self.pitch)
@@ -56,18 +64,25 @@ cdef class LevelOrderer:
         if n_axes == 1:
             for place in range(self.n_present):
                 level = self.totals + <size_t>place * self.pitch
-                self.scores[place] = ordered_bits(level[n_channels] / level[0])
+                mean = level[n_channels] / level[0]
+                if self.criterion.has_amounts:
+                    mean = rint(mean * steps_per_amount) + 0.0  # adding zero turns -0 into 0
+                self.scores[place] = ordered_bits(mean)
         elif self.is_exact and self.n_present <= MOST_LEVELS_FOR_ALL_SETS:
             self.centre_totals()
             subset = self.find_best_subset()
             for place in range(self.n_present):
-                self.scores[place] = subset >> place & 1
+                self.scores[place] = ordered_bits(subset >> place & 1)
         else:
             self.centre_totals()
             self.find_principal_axis()
             for place in range(self.n_present):
                 self.scores[place] = ordered_bits(self.project(place))
 
+        cdef int rank_bits = bit_length(column.n_ranks)
+        if self.is_exact:  # ranks settle ties, which would otherwise go by the order of the rows
+            for place in range(self.n_present):
+                self.scores[place] = self.scores[place] >> rank_bits << rank_bits | self.rank_of_place[place]
         argsort(&self.scores[0], self.n_present, &self.items[0], &self.spare[0])
         for i in range(self.n_present):
             place = index_of(self.items[i])
@@ -75,7 +90,8 @@ cdef class LevelOrderer:
             key_of_rank[self.rank_of_place[place]] = i + 1
         if column.has_missing:
             key_of_rank[0] = 0
-        if column.n_ranks <= MANY_LEVELS:
+        cdef bint are_thin = self.n_present > max(FEW_LEVELS, self.criterion.node.n_rows // THIN_LEVEL_ROWS)
+        if column.n_ranks - column.has_missing <= MANY_LEVELS and not are_thin:
             return 0
         return max(n_rare - 1, 0) / (self.criterion.node.n_rows * sqrt(n_axes))
 
@@ -159,8 +175,11 @@ cdef class LevelOrderer:
         cdef double* excesses = &self.axis[0]
         cdef const double* level
         memset(excesses, 0, sizeof(double) * (self.pitch - 1))
+        for place in range(self.n_present):  # by rank, so that the order of the rows settles no tie
+            self.scores[place] = self.rank_of_place[place]
+        argsort(&self.scores[0], self.n_present, &self.items[0], &self.spare[0])
         for step in range(1, 1 << (self.n_present - 1)):
-            place = bit_length(step & -step) - 1
+            place = index_of(self.items[bit_length(step & -step) - 1])
             subset ^= 1 << place
             sign, level = 1 if subset >> place & 1 else -1, self.totals + place * self.pitch
             weight += sign * level[0]
@@ -173,6 +192,6 @@ cdef class LevelOrderer:
                     gain += excesses[c] * excesses[c]
             if not self.criterion.screen.logarithmic:
                 gain = square_gain(gain, weight, 1 - weight)
-            if gain > best_gain and 0 < weight < 1:
+            if gain > best_gain * (1 + TIE_SHARE) and 0 < weight < 1:
                 best, best_gain = subset, gain
         return best
