@@ -1,6 +1,7 @@
 """Says what a parameter may be, and refuses anything else by name."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ def integer(low: int, high: float = math.inf) -> Option:
 
 def number(low: float, high: float = math.inf) -> Option:
     def matches(value: Any) -> bool:
-        return (is_integer(value) or _is_float(value)) and low <= value <= high and value != math.inf
+        return (is_integer(value) or _is_float(value)) and low <= value <= high and _is_finite(value)
 
     span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
     return Option(f"a finite number {span}", matches)
@@ -68,6 +69,10 @@ def check_parameters(owner: str, values: Mapping[str, Any], allowed: Allowed) ->
 
 def _is_float(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral)
+
+
+def _is_finite(value: Any) -> bool:
+    return abs(value) <= sys.float_info.max if is_integer(value) else math.isfinite(value)
 
 
 def _word(choice: str) -> Option:

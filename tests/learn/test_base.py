@@ -53,6 +53,8 @@ def test_every_parameter_refuses_nonsense_by_name(kind):
         {"random_state": -1},
         {"max_samples": 0.0},
         {"max_samples": 2**40},
+        {"max_samples": 1e308},
+        {"ccp_alpha": 10**400},
         {"max_samples": 10, "bootstrap": False},
         {"oob_score": True, "bootstrap": False},
         {"criterion": "poisson"},

@@ -126,3 +126,21 @@ def test_the_view_spells_out_levels_and_refuses_writes():
     assert tree.tree_.left_levels(0) == [level for level in "abc" if tree.apply([[level]])[0] == 1]
     with pytest.raises(ValueError, match="read-only"):
         tree.tree_.children_left[0] = -1
+
+
+@pytest.mark.parametrize("n_classes", range(2, 14))
+def test_classes_that_tie_in_several_outputs_get_equal_shares_and_the_first_wins(n_classes):
+    y = np.column_stack([np.arange(n_classes), np.arange(n_classes)[::-1]])
+    tree = DecisionTreeClassifier().fit(np.zeros((n_classes, 1)), y)
+    assert_array_equal(tree.predict_proba([[0]]), np.full((2, 1, n_classes), 1 / n_classes))
+    assert_array_equal(tree.predict([[0]]), [[0, 0]])
+
+
+def test_a_huge_target_of_weight_zero_changes_no_split():
+    y, weights = np.append(1e300, Y[1:]), np.append(0, np.ones(len(Y) - 1))
+    with_row, without = DecisionTreeRegressor().fit(X, y, weights), DecisionTreeRegressor().fit(X[1:], Y[1:])
+    assert_array_equal(with_row.tree_.threshold, without.tree_.threshold)
+
+
+def test_any_number_of_threads_may_be_asked_for():
+    assert_array_equal(DecisionTreeRegressor(n_jobs=2**40).fit(X, Y).predict(X), Y)

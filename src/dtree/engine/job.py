@@ -36,6 +36,8 @@ class Targets:
     positive_leaves: bool = False
     """Whether a leaf must predict more than zero."""
     function: ImpurityFunction | None = None
+    is_one_hot: bool = False
+    """Whether `values` marks the classes of several outputs."""
 
     @property
     def n_rows(self) -> int:
@@ -59,7 +61,7 @@ class Targets:
         one_hot = np.zeros((sum(n_classes), len(labels)))
         first_classes = np.cumsum([0, *n_classes[:-1]])
         one_hot[labels + first_classes, np.arange(len(labels))[:, None]] = 1
-        return cls(family, unit, len(one_hot), values=one_hot)
+        return cls(family, unit, len(one_hot), values=one_hot, is_one_hot=True)
 
     @classmethod
     def of_values(cls, y: NDArray[np.float64], criterion: str) -> "Targets":

@@ -12,12 +12,18 @@ Result = TypeVar("Result")
 
 # Windows delivers Ctrl-C only between waits.
 _WAIT_SECONDS = 0.1
+# Each thread has scratch space for the whole table, and results do not depend on how many there are.
+_MOST_THREADS = 256
 
 
 def thread_count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` stands for: None is every usable core, capped by OMP_NUM_THREADS."""
     if n_jobs is not None:
-        return n_jobs if n_jobs > 0 else max(1, _usable_cores(os.getpid()) + 1 + n_jobs)
+        return (
+            min(int(n_jobs), _MOST_THREADS)
+            if n_jobs > 0
+            else max(1, _usable_cores(os.getpid()) + 1 + int(n_jobs))
+        )
     cores = _usable_cores(os.getpid())
     cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores

@@ -7,7 +7,7 @@ cdef class ValueCriterion(Criterion):
     cdef const double[:, ::1] targets
     cdef double target_scale  # a power of two that keeps squares of the targets far from overflow and underflow
     cdef double target_unit  # its inverse
-    cdef bint positive_leaves
+    cdef bint positive_leaves, is_one_hot
 
     # The open node, per output, in scaled targets.
     cdef double[::1] gaps  # per row: its target less that of one chosen row
@@ -22,5 +22,6 @@ cdef class ValueCriterion(Criterion):
 
     cdef bint centre_output(self, int32_t output, int32_t pivot) noexcept nogil
     cdef double loss_about_mean(self, int32_t output, bint logarithmic) noexcept nogil
+    cdef double class_share(self, int32_t output) noexcept nogil
     cdef void round_amounts(self) noexcept nogil
     cdef double gain_if_allowed(self, int32_t n_left, int64_t weight) noexcept nogil

@@ -34,6 +34,7 @@ cdef double MEAN_ROUNDING = 2.0 ** -21
 cdef class ValueCriterion(Criterion):
     def __cinit__(self, targets, rules, Py_ssize_t n_rows):
         self.targets, self.positive_leaves = targets.values, targets.positive_leaves
+        self.is_one_hot = targets.is_one_hot
         largest = max(targets.values.max(), -targets.values.min())
         self.target_scale = math.ldexp(1, min(TARGET_EXPONENT - math.frexp(largest)[1], 1000))
         self.target_unit = 1 / self.target_scale
@@ -111,10 +112,22 @@ cdef class ValueCriterion(Criterion):
     cdef int summarise(self, Draft draft) except -1 nogil:
         cdef int32_t output
         for output in range(self.width):
-            draft.add_double(VALUES, self.clipped(self.means[output]) * self.target_unit)
+            if self.is_one_hot:
+                draft.add_double(VALUES, self.class_share(output))
+            else:
+                draft.add_double(VALUES, self.clipped(self.means[output]) * self.target_unit)
         return draft.add_summary(
             self.node.n_rows, self.weight * self.weight_unit, self.user_impurity(self.loss / self.weight)
         )
+
+    cdef double class_share(self, int32_t output) noexcept nogil:
+        """Unlike the centred mean, this is the same number for classes of the same weight."""
+        cdef const double* targets = &self.targets[output, 0]
+        cdef int64_t total = 0
+        cdef int32_t i
+        for i in range(self.node.n_rows):
+            total += self.weight_of(i) * (targets[self.node.rows[i]] > 0)
+        return <double>total / self.weight
 
     cdef void prepare_screen(self) noexcept nogil:
         cdef double weight_scale = self.start_screen(), whole = self.screen.total_weight

@@ -58,7 +58,7 @@ def rebalancing(sample_of: Callable[[int], Sample], y: NDArray[np.int32]) -> Cal
 def _draw_count(max_samples: Any, n_rows: int) -> int:
     if max_samples is None:
         return n_rows
-    n_draws = int(max_samples) if is_integer(max_samples) else max(1, int(max_samples * n_rows))
+    n_draws = max_samples if is_integer(max_samples) else float(max_samples) * n_rows
     if n_draws > UNLIMITED:
-        raise ValueError(f"max_samples asks for {n_draws:,} draws per tree, but the limit is {UNLIMITED:,}.")
-    return n_draws
+        raise ValueError(f"max_samples={max_samples} asks for more than {UNLIMITED:,} draws per tree.")
+    return max(1, int(n_draws))

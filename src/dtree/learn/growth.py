@@ -40,9 +40,10 @@ def seed_of(random_state: Any) -> int:
 def targets_of(data: TrainingData, weights: NDArray[np.float64] | None, criterion: Any) -> Targets:
     if data.classes is not None:
         return Targets.of_classes(data.y, [len(labels) for labels in data.classes], criterion)
-    if criterion != "poisson":
-        return Targets.of_values(data.y, criterion)
+    # The engine scales by the largest target, which a row of weight zero must not set.
     y = data.y if weights is None else np.where(weights[:, None] > 0, data.y, 0.0)
+    if criterion != "poisson":
+        return Targets.of_values(y, criterion)
     if (y < 0).any():
         raise ValueError(
             f"y is negative in row {np.argmax((y < 0).any(axis=1))}, but criterion='poisson' models counts "
