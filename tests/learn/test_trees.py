@@ -144,3 +144,11 @@ def test_a_huge_target_of_weight_zero_changes_no_split():
 
 def test_any_number_of_threads_may_be_asked_for():
     assert_array_equal(DecisionTreeRegressor(n_jobs=2**40).fit(X, Y).predict(X), Y)
+
+
+def test_classes_that_tie_in_several_outputs_stay_tied_when_pruned():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        y = np.column_stack([rng.permutation(30) % 3, rng.permutation(30) % 2])
+        stump = DecisionTreeClassifier(ccp_alpha=9).fit(rng.random((30, 1)), y)
+        assert_array_equal(stump.predict([[0]]), [[0, 0]])

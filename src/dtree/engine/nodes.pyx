@@ -5,7 +5,7 @@ from collections import namedtuple
 import numpy as np
 
 cimport cython
-from libc.math cimport fabs
+from libc.math cimport fabs, floor
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -158,7 +158,7 @@ cdef class Merger:
         self, const double* left, double* right, double left_weight, double right_weight
     ) noexcept nogil:
         """Overwrites `right` with the parent's value. Returns the fall in impurity."""
-        cdef double weight = left_weight + right_weight, gap, excess, decrease = 0
+        cdef double weight = left_weight + right_weight, gap, excess, total, decrease = 0
         cdef double left_share = left_weight / weight, right_share = right_weight / weight
         cdef Py_ssize_t i
         for i in range(self.width):
@@ -169,6 +169,9 @@ cdef class Merger:
                 right[i] = (_total(left[i], left_weight) + _total(right[i], right_weight)) / weight
             else:
                 right[i] = left[i] * left_share + right[i] * right_share
+                if self.width > 1:  # it may be a class's share in one of several outputs
+                    total = _total(right[i], weight)
+                    right[i] = total / weight if 0 < total < WHOLE and total == floor(total) else right[i]
             excess = gap * left_share * right_share
             if self.is_logarithmic:
                 decrease += log_gain(excess, right[i], left_share, right_share)
