@@ -52,7 +52,7 @@ def test_every_parameter_refuses_nonsense_by_name(kind):
         {"n_jobs": 0},
         {"random_state": -1},
         {"max_samples": 0.0},
-        {"max_samples": 2**40},
+        {"max_samples": 2**30},
         {"max_samples": 1e308},
         {"ccp_alpha": 10**400},
         {"max_samples": 10, "bootstrap": False},

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.job import UNLIMITED, Sample
+from dtree.engine.job import Sample
 from dtree.engine.sampling import Bootstrap
 from dtree.learn.weights import Weights, balancing_factors, n_weighted_rows
 from dtree.parameters import is_integer
 from dtree.table import TrainingData
+from dtree.table.limits import MAX_ROWS
+
+# Drawing cannot be interrupted, and this many take a fraction of a second. Larger tables may draw more.
+_MOST_DRAWS = 50_000_000
 
 
 class Bags(NamedTuple):
@@ -59,6 +63,6 @@ def _draw_count(max_samples: Any, n_rows: int) -> int:
     if max_samples is None:
         return n_rows
     n_draws = max_samples if is_integer(max_samples) else float(max_samples) * n_rows
-    if n_draws > UNLIMITED:
-        raise ValueError(f"max_samples={max_samples} asks for more than {UNLIMITED:,} draws per tree.")
+    if n_draws > (most := max(_MOST_DRAWS, min(10 * n_rows, MAX_ROWS))):
+        raise ValueError(f"max_samples={max_samples} asks for more than {most:,} draws per tree. Lower it.")
     return max(1, int(n_draws))

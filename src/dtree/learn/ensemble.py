@@ -53,6 +53,7 @@ class BaseForest(ModelEstimator):
     _batches: list[_Batch]
     _seed: int
 
+    estimator_params = tuple(_HANDED_TO_TREES)
     class_weight: Any = None
     voting = "soft"
 
