@@ -18,12 +18,8 @@ from dtree.engine.ranks cimport RankTable
 from dtree.engine.sorting cimport index_of
 from dtree.engine.splitter cimport Splitter
 
-from dtree.engine.absolute import AbsoluteCriterion
 from dtree.engine.branch import Planter
-from dtree.engine.classes import ClassCriterion
-from dtree.engine.custom import CustomCriterion
-from dtree.engine.tree import Impurity
-from dtree.engine.values import ValueCriterion
+from dtree.engine.grower import make_criterion
 
 Cuts = namedtuple("Cuts", "column missing_left order n_left threshold gain")
 Cuts.__doc__ = """The cuts of one column, with missing values on one side.
@@ -35,11 +31,7 @@ and peaks first at the chosen cut.
 
 def list_cuts(RankTable table, targets, rules, sample):
     """Returns `Cuts` in the order in which the search tries them. There are none if the targets are equal."""
-    if targets.labels is not None:
-        kind = CustomCriterion if targets.family == Impurity.CUSTOM else ClassCriterion
-    else:
-        kind = AbsoluteCriterion if targets.family == Impurity.ABSOLUTE else ValueCriterion
-    cdef Criterion criterion = kind(targets, rules, table.n_rows)
+    cdef Criterion criterion = make_criterion(targets, rules, table.n_rows)
     cdef Splitter splitter = Splitter(table, criterion, rules, threading.Event())
     cdef Branch root = Planter(table.n_rows, targets).plant(sample, 0)
     criterion.start_branch(root)

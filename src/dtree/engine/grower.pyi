@@ -7,6 +7,8 @@ from dtree.engine.branch import Branch
 from dtree.engine.job import Rules, Targets
 from dtree.engine.ranks import RankTable
 
+def make_criterion(targets: Targets, rules: Rules, n_rows: int) -> object: ...
+
 class Grower:
     def __init__(
         self, table: RankTable, targets: Targets, rules: Rules, cancelled: threading.Event

@@ -30,7 +30,8 @@ cdef struct Bud:
     int32_t first_child  # 0 unless it has split
 
 
-cdef Criterion _make_criterion(targets, rules, Py_ssize_t n_rows):
+def make_criterion(targets, rules, Py_ssize_t n_rows):
+    """The criterion that suits the targets."""
     if targets.labels is not None:
         kind = CustomCriterion if targets.family == Impurity.CUSTOM else ClassCriterion
     else:
@@ -51,7 +52,7 @@ cdef class Grower:
     cdef bint summarises_every_node
 
     def __cinit__(self, RankTable table, targets, rules, cancelled):
-        self.criterion = _make_criterion(targets, rules, table.n_rows)
+        self.criterion = make_criterion(targets, rules, table.n_rows)
         self.splitter = Splitter(table, self.criterion, rules, cancelled)
         self.draft, self.scrap = Draft(), Draft()
         self.max_depth, self.max_leaves = min(rules.max_depth, UNLIMITED), min(rules.max_leaves, UNLIMITED)
