@@ -209,3 +209,14 @@ def test_a_bad_option_is_named(options, message):
     X, y = noisy()
     with pytest.raises(ValueError, match=message):
         permutation_importance(dtree.DecisionTreeRegressor().fit(X, y), X, y, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_features": 0.8}, {"bootstrap": False, "max_samples": 0.5}])
+def test_bagging_is_scored_out_of_bag_like_a_forest(options):
+    X, y = noisy()
+    bagging = dtree.BaggingRegressor(n_estimators=20, random_state=0, **options).fit(X, y)
+    falls = permutation_importance(bagging, X, y, oob=True, random_state=0).importances_mean
+    assert falls[:2].min() > 0.2
+    assert abs(falls[2:]).max() < 0.03
+    with pytest.raises(ValueError, match="needs the training data"):
+        permutation_importance(bagging, 2 * X, y, oob=True)

@@ -15,14 +15,14 @@ def bags_of(
     forest: Any, table: Table, y: NDArray[Any], is_wanted: NDArray[np.bool_]
 ) -> tuple[NDArray[np.bool_], NDArray[np.uint8], NDArray[np.int32]]:
     """Which rows can be scored; for those, each tree's bits of "out of bag", and how many trees set them."""
-    batches = getattr(forest, "_batches", None)
-    if not batches or any(batch.bags.n_draws is None for batch in batches):
+    all_bags = forest._all_bags() if hasattr(forest, "_all_bags") else []
+    if not all_bags or any(bags.n_draws is None for bags in all_bags):
         raise ValueError(
-            "oob=True needs a forest estimator that was fitted with bootstrap=True; a model file does not "
-            "keep the bags. Pass held-out rows with oob=False."
+            "oob=True needs a forest or bagging estimator that was fitted with bootstrap=True; a model file "
+            "does not keep the bags. Pass held-out rows with oob=False."
         )
     checksum = zlib.crc32(np.ascontiguousarray(y).data)
-    for bags in (batch.bags for batch in batches):
+    for bags in all_bags:
         if bags.n_rows != len(y):
             raise _other_data(f"a tree was fitted on {bags.n_rows:,} rows, and X has {len(y):,}")
         if bags.checksum != checksum:

@@ -167,6 +167,12 @@ class BaseBagging(EnsembleOfAny):
         members = self._view("samples", lambda: self._members)
         return [np.arange(member.bags.n_rows, dtype=np.int32).repeat(member.counts()) for member in members]
 
+    def _all_bags(self) -> list[Bags]:
+        return [member.bags for member in self._members]
+
+    def _in_bag(self) -> Callable[[int], NDArray[np.int32]]:
+        return lambda index: self._members[index].counts()
+
     def _check_options(self, n_kept: int) -> None:
         if self.oob_score and (self.warm_start or not self.bootstrap):
             raise ValueError("oob_score needs bootstrap=True and warm_start=False.")

@@ -128,6 +128,9 @@ class BaseForest(ModelEstimator):
     def __iter__(self) -> Iterator[BaseTree]:
         return iter(self.estimators_)
 
+    def _all_bags(self) -> list[Bags]:
+        return [batch.bags for batch in self._batches]
+
     def _in_bag(self) -> Callable[[int], NDArray[np.int32]]:
         return _in_bag(self._batches)
 
