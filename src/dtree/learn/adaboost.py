@@ -118,12 +118,6 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
 
     @property
     @handed_over
-    def feature_importances_(self) -> Floats:
-        """Each column's share of a tree's fall in impurity, averaged by the trees' weights."""
-        return super().feature_importances_
-
-    @property
-    @handed_over
     def estimator_(self) -> BaseTree:
         """An unfitted tree of the kind that was grown."""
         return self._view("template", lambda: self._template)

@@ -197,16 +197,16 @@ def hold_out(problem: Problem, share_or_count: float) -> tuple[Floats, NDArray[n
     return weights, held
 
 
-def checked_targets(y: Floats, weights: Floats | None, loss: Any) -> Floats:
+def checked_targets(y: Floats, weights: Floats | None, loss: Any, name: str = "y") -> Floats:
     """Refuses targets that the loss cannot take. Those of rows without weight are made harmless."""
     if weights is not None and not weights.all():
         y = np.where(weights > 0, y, y[np.argmax(weights > 0)])
-    if loss == "poisson" and (y.min() < 0 or not y.any()):
+    if loss == "poisson" and (y.min() < 0 or (name == "y" and not y.any())):
         raise ValueError(
-            "loss='poisson' requires non-negative y and sum(y) > 0. Use 'squared_error' for this y."
+            f"loss='poisson' requires non-negative {name} and sum(y) > 0. Use 'squared_error' for this y."
         )
     if loss == "gamma" and y.min() <= 0:
-        raise ValueError("loss='gamma' requires strictly positive y. Use 'poisson' if it holds zeros.")
+        raise ValueError(f"loss='gamma' requires strictly positive {name}. Use 'poisson' if it holds zeros.")
     return np.ascontiguousarray(y)
 
 

@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from dtree.engine.boosting import Booster, Pace
-from dtree.engine.losses import Custom, Floats, Gauge, Kind, Loss, mean
+from dtree.engine.losses import Custom, Floats, Gauge, Huber, Kind, Loss, mean
 from dtree.engine.shapers import ExactShaper
 from dtree.engine.threads import thread_count
 from dtree.explain.importance import impurity_importance
@@ -198,6 +198,8 @@ class _Log:
         self._factor = 2 if is_halved else 1  # squared error and binomial deviance, as scikit-learn reports
         self._lists = {name: list(getattr(earlier, name, ())) for name in ("train_score_", *_OUT_OF_BAG)}
         self._held_losses: list[float] = []
+        if isinstance(problem.loss, Huber):  # it has no bound until a round starts
+            problem.loss.start_round(booster.shaper.gradients, problem.y, booster.scores, booster.weights)
         self._latest = self._gauge.row_losses(booster.scores)
 
     def record(self) -> None:

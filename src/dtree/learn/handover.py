@@ -40,6 +40,15 @@ class EnsembleOfAny(ModelEstimator):
         """The label or number for each row of X."""
         return super().predict(X)
 
+    @property
+    @handed_over
+    def feature_importances_(self) -> Any:
+        """Each column's share of a tree's fall in impurity, averaged by the trees' weights.
+
+        It favours columns with many values, even if they are noise. `permutation_importance` does not.
+        """
+        return super().feature_importances_
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self._is_foreign:

@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing
 
 from dtree.engine.binning import choose_bins
 from dtree.engine.boosting import Booster, Pace
-from dtree.engine.losses import Custom, Floats, Gauge
+from dtree.engine.losses import Custom, Floats, Gauge, Huber
 from dtree.engine.shapers import HistogramRules, HistogramShaper
 from dtree.engine.threads import thread_count
 from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, checked_targets, hold_out, share
@@ -116,9 +116,10 @@ class BaseHistogramBoosting(BaseBoosting):
 
         judges: list[Judge] = []
         if stops_early:
-            judges.append(self._judge(problem, scores, np.arange(n_rows) if fitted is None else fitted, X, 0))
+            judged = _with_steady_loss(problem, booster, base)
+            judges.append(self._judge(judged, scores, np.arange(n_rows) if fitted is None else fitted, X, 0))
         if held is not None:
-            judges.append(self._judge(problem, scores, held, *((X, 0) if given is None else (X_val, n_rows))))
+            judges.append(self._judge(judged, scores, held, *((X, 0) if given is None else (X_val, n_rows))))
         histories = _Histories(judges, model, self if earlier else None, isinstance(problem.loss, Custom))
         with shaper.team:
             first = len(trees) // len(scores)
@@ -179,9 +180,8 @@ class BaseHistogramBoosting(BaseBoosting):
             )
         data = in_terms_of(problem.model([], np.zeros(problem.loss.n_scores)), data)
         weights = row_weights(data, self.class_weight)
-        return data._replace(
-            y=checked_targets(data.y[:, 0].astype(np.float64), weights, self.loss), weights=weights
-        )
+        y = checked_targets(data.y[:, 0].astype(np.float64), weights, self.loss, "y_val")
+        return data._replace(y=y, weights=weights)
 
     def _judge(self, problem: Problem, scores: Floats, rows: Rows, X: Any, offset: int) -> Judge:
         """Scores some rows as they stand, higher being better. In `X` they come `offset` rows earlier."""
@@ -243,6 +243,15 @@ class _Histories:
         return {
             name: np.array(scores) for name, scores in zip(self._NAMES, [*self._scores, [], []], strict=False)
         }
+
+
+def _with_steady_loss(problem: Problem, booster: Booster, base: Floats) -> Problem:
+    """Huber's bound moves every round. Rounds can only be compared under one bound: that of the first."""
+    if not isinstance(problem.loss, Huber):
+        return problem
+    loss = Huber(problem.loss.inner_share)
+    loss.start_round(booster.shaper.gradients, problem.y, base[:, np.newaxis], booster.weights)
+    return problem._replace(loss=loss)
 
 
 def _groups(interaction_cst: Any, schema: Schema) -> NDArray[np.uint8] | None:

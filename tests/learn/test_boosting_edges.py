@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LinearRegression
+
+import dtree
+from tests.learn.samples import noisy
+
+
+def huber(**parameters):
+    return dtree.HistGradientBoostingRegressor("huber", early_stopping=True, random_state=0, **parameters)
+
+
+def test_early_stopping_on_hubers_loss_does_not_depend_on_the_unit_of_y():
+    X, y = noisy()
+    small, large = (huber(tol=0).fit(X, y * unit) for unit in (1, 1024))
+    assert 20 < small.n_iter_ == large.n_iter_ < 100
+    assert_allclose(large.validation_score_, small.validation_score_ * 1024**2)
+
+
+def test_hubers_validation_score_shows_overfitting():
+    X, _ = noisy()
+    noise = np.random.default_rng(1).normal(size=len(X))
+    scores = huber(min_samples_leaf=1, max_iter=30, n_iter_no_change=30).fit(X, noise).validation_score_
+    assert scores[-1] < scores[5]
+
+
+def test_a_warm_start_continues_hubers_scores():
+    X, y = noisy()
+    warm = huber(max_iter=3, warm_start=True).fit(X, y).set_params(max_iter=6).fit(X, y)
+    assert_array_equal(warm.validation_score_, huber(max_iter=6).fit(X, y).validation_score_)
+
+
+def test_the_first_round_of_hubers_loss_improves_out_of_bag():
+    X, y = noisy()
+    booster = dtree.GradientBoostingRegressor(loss="huber", n_estimators=1, subsample=0.5, random_state=0)
+    assert booster.fit(X, 1000 * y).oob_improvement_[0] > 0
+
+
+def test_validation_counts_may_all_be_zero_but_not_negative():
+    X, y = noisy()
+    booster = dtree.HistGradientBoostingRegressor("poisson", max_iter=2)
+    assert booster.fit(X, y > 1, X_val=X[:5], y_val=np.zeros(5)).n_iter_ == 2
+    with pytest.raises(ValueError, match="non-negative y_val"):
+        booster.fit(X, y > 1, X_val=X[:5], y_val=-np.ones(5))
+
+
+@pytest.mark.parametrize("kind", [dtree.AdaBoostRegressor, dtree.BaggingRegressor])
+def test_only_ensembles_of_trees_have_importances(kind):
+    X, y = noisy()
+    assert not hasattr(kind(LinearRegression(), n_estimators=2).fit(X, y), "feature_importances_")
+    assert kind(n_estimators=2).fit(X, y).feature_importances_.sum() == pytest.approx(1)
