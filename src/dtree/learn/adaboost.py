@@ -29,7 +29,7 @@ from dtree.learn.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
 from dtree.parameters import Allowed, Option, integer, number, words
-from dtree.table import TrainingData, read_training_data
+from dtree.table import TrainingData
 
 _PARAMETERS: Allowed = {
     **COMMON_PARAMETERS,
@@ -65,15 +65,7 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
         if self._is_foreign:
             return self._hand_over(X, y, sample_weight=sample_weight)
         template = self._default_tree() if self.estimator is None else clone(self.estimator)
-        classify = isinstance(self, ClassifierMixin)
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            classify=classify,
-            categorical_features=template.categorical_features,
-            accept_sparse=True,
-        )
+        data = self._read(X, y, sample_weight, template.categorical_features)
         self._require_one_output(data, y)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         floor = _LEAST_SHARE * (weights > 0)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.utils.metaestimators import available_if
 from tqdm import tqdm
 
@@ -21,7 +21,6 @@ from dtree.engine.threads import map_in_threads, thread_count
 from dtree.engine.tree import LEAF, Tree
 from dtree.learn.bags import Bags
 from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
-from dtree.learn.ensemble import in_terms_of
 from dtree.learn.growth import columns_tried, rules_of, seed_of, targets_of
 from dtree.learn.handover import ESTIMATOR, EnsembleOfAny, handed_over
 from dtree.learn.out_of_bag import out_of_bag_attributes
@@ -30,7 +29,7 @@ from dtree.learn.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
 from dtree.parameters import FLAG, NONE, Allowed, fraction, integer, is_integer
-from dtree.table import Schema, TrainingData, read_training_data
+from dtree.table import Schema, TrainingData
 
 Columns = NDArray[np.int32]
 
@@ -107,16 +106,7 @@ class BaseBagging(EnsembleOfAny):
             raise TypeError(f"A dtree tree takes no fit parameter {min(fit_params)!r}.")
         template = self._tree_class() if self.estimator is None else clone(self.estimator)
         earlier = getattr(self, "model_", None) if self.warm_start else None
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            classify=isinstance(self, ClassifierMixin),
-            categorical_features=template.categorical_features,
-            schema=earlier.schema if earlier else None,
-            accept_sparse=True,
-        )
-        data = in_terms_of(earlier, data) if earlier else data
+        data = self._read(X, y, sample_weight, template.categorical_features, earlier)
         trees, members = (list(earlier.trees), self._members) if earlier else ([], [])
         self._check_options(len(trees))
         seed = self._seed if earlier and not is_integer(self.random_state) else seed_of(self.random_state)

@@ -12,7 +12,7 @@ from dtree.explain.importance import impurity_importance
 from dtree.explain.source import model_of
 from dtree.model import Model
 from dtree.parameters import NONE, NONZERO_INTEGER, Allowed, check_parameters, instance, integer
-from dtree.table import Kind
+from dtree.table import Kind, TrainingData, read_training_data
 
 COMMON_PARAMETERS: Allowed = {
     "n_jobs": [NONE, NONZERO_INTEGER],
@@ -82,6 +82,21 @@ class ModelEstimator(MultiOutputMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         check_parameters(type(self).__name__, vars(self), self._allowed)
 
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, categorical_features: Any, earlier: Model | None = None
+    ) -> TrainingData:
+        """The training rows. For a warm start, in the columns and classes of the `earlier` model."""
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            classify=isinstance(self, ClassifierMixin),
+            categorical_features=categorical_features,
+            schema=earlier.schema if earlier else None,
+            accept_sparse=self._accepts_sparse,
+        )
+        return in_terms_of(earlier, data) if earlier else data
+
     def _adopt(self, model: Model, **attributes: Any) -> None:
         """Becomes fitted in one step, so that no error or Ctrl-C leaves parts of two fits."""
         state = {name: value for name, value in vars(self).items() if name not in _OCCASIONAL}
@@ -117,6 +132,27 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def in_terms_of(earlier: Model, data: TrainingData) -> TrainingData:
+    """Numbers the classes as the earlier trees do. The new rows need not hold them all."""
+    if data.y.shape[1] != earlier.n_outputs:
+        raise ValueError(
+            f"y has {data.y.shape[1]} outputs, but warm_start keeps trees with {earlier.n_outputs}. "
+            "Set warm_start=False to start again."
+        )
+    if earlier.classes is None or data.classes is None:
+        return data
+    outputs = []
+    for known, labels, codes in zip(earlier.classes, data.classes, data.y.T, strict=True):
+        code_of = {label: code for code, label in enumerate(known.tolist())}
+        if new := [label for label in labels.tolist() if label not in code_of]:
+            raise ValueError(
+                f"y holds the class {new[0]!r}, unknown to the trees that warm_start keeps. "
+                "Set warm_start=False to start again."
+            )
+        outputs.append(np.array([code_of[label] for label in labels.tolist()], np.int32)[codes])
+    return data._replace(y=np.column_stack(outputs), classes=list(earlier.classes))
 
 
 def _describe(model: Model) -> dict[str, Any]:

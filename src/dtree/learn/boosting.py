@@ -6,19 +6,17 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
 from dtree.engine import losses
 from dtree.engine.losses import Floats, Loss
 from dtree.engine.tree import Tree
 from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
-from dtree.learn.ensemble import in_terms_of
 from dtree.learn.growth import seed_of
 from dtree.learn.staged import StagedEstimator
 from dtree.learn.weights import row_weights
 from dtree.model import Model
 from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, Option, integer, is_integer, number, words
-from dtree.table import TrainingData, read_training_data
+from dtree.table import TrainingData
 
 
 def share(*, below_one: bool = False) -> Option:
@@ -108,17 +106,8 @@ class BaseBoosting(StagedEstimator):
         self, X: Any, y: Any, sample_weight: Any, categorical_features: Any, loss_share: Any
     ) -> Problem:
         earlier = self._sums if self.warm_start and "_seed" in vars(self) else None
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            classify=isinstance(self, ClassifierMixin),
-            categorical_features=categorical_features,
-            schema=earlier.schema if earlier else None,
-            accept_sparse=self._accepts_sparse,
-        )
+        data = self._read(X, y, sample_weight, categorical_features, earlier)
         self._require_one_output(data, y)
-        data = in_terms_of(earlier, data) if earlier else data
         weights = row_weights(data, self.class_weight)
         targets = data.y[:, 0].astype(np.float64, copy=False)
         loss = (

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch
 
@@ -24,7 +23,7 @@ from dtree.learn.single import TREE_PARAMETERS, BaseTree
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
 from dtree.parameters import NONE, Allowed, Option, integer, is_integer, words
-from dtree.table import TrainingData, read_training_data
+from dtree.table import TrainingData
 
 Rows = NDArray[np.intp]
 
@@ -51,15 +50,7 @@ class BaseTreeCV(BaseTree):
     ) -> Self:
         """Grows the tree and prunes it. `groups` goes to the splitter. If it fails, an earlier fit stays."""
         self._check_parameters()
-        classify = isinstance(self, ClassifierMixin)
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            classify=classify,
-            categorical_features=self.categorical_features,
-            accept_sparse=True,
-        )
+        data = self._read(X, y, sample_weight, self.categorical_features)
         grow = self._grower(data)
         tree = grow(data.weights)
         nodes = expand(tree)

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from tqdm import tqdm
 
 from dtree.engine.grow import grow_trees
@@ -23,7 +22,7 @@ from dtree.learn.single import BaseTree
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
 from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, fraction, integer, is_integer
-from dtree.table import TrainingData, read_training_data
+from dtree.table import TrainingData
 
 FOREST_PARAMETERS: Allowed = {
     **GROWTH_PARAMETERS,
@@ -61,7 +60,7 @@ class BaseForest(ModelEstimator):
         """Grows the forest on an array or a data frame. If that fails, an earlier fit stays whole."""
         self._check_parameters()
         earlier = getattr(self, "model_", None) if self.warm_start else None
-        data = self._read(X, y, sample_weight, earlier)
+        data = self._read(X, y, sample_weight, self.categorical_features, earlier)
         trees, batches = (list(earlier.trees), self._batches) if earlier else ([], [])
         # A generator is asked only once, so that a warm start continues the same series of trees.
         seed = self._seed if earlier and not is_integer(self.random_state) else seed_of(self.random_state)
@@ -160,18 +159,6 @@ class BaseForest(ModelEstimator):
         if self.n_estimators == n_trees:
             warnings.warn("warm_start adds no tree unless n_estimators is raised.", stacklevel=3)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, earlier: Model | None) -> TrainingData:
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            classify=isinstance(self, ClassifierMixin),
-            categorical_features=self.categorical_features,
-            schema=earlier.schema if earlier else None,
-            accept_sparse=True,
-        )
-        return in_terms_of(earlier, data) if earlier else data
-
     def _grow(self, data: TrainingData, bags: Bags, seeds: list[int]) -> list[Tree]:
         targets = targets_of(data, bags.weights, self.criterion)
         n_rows = n_weighted_rows(data, bags.weights)
@@ -215,24 +202,3 @@ def _in_bag(batches: list[_Batch]) -> Callable[[int], NDArray[np.int32]]:
         return bags.counts(sample_of(seed))
 
     return counts
-
-
-def in_terms_of(earlier: Model, data: TrainingData) -> TrainingData:
-    """Numbers the classes as the earlier trees do. The new rows need not hold them all."""
-    if data.y.shape[1] != earlier.n_outputs:
-        raise ValueError(
-            f"y has {data.y.shape[1]} outputs, but warm_start keeps trees with {earlier.n_outputs}. "
-            "Set warm_start=False to start again."
-        )
-    if earlier.classes is None or data.classes is None:
-        return data
-    outputs = []
-    for known, labels, codes in zip(earlier.classes, data.classes, data.y.T, strict=True):
-        code_of = {label: code for code, label in enumerate(known.tolist())}
-        if new := [label for label in labels.tolist() if label not in code_of]:
-            raise ValueError(
-                f"y holds the class {new[0]!r}, unknown to the trees that warm_start keeps. "
-                "Set warm_start=False to start again."
-            )
-        outputs.append(np.array([code_of[label] for label in labels.tolist()], np.int32)[codes])
-    return data._replace(y=np.column_stack(outputs), classes=list(earlier.classes))

@@ -13,8 +13,8 @@ from dtree.engine.boosting import Booster, Pace
 from dtree.engine.losses import Custom, Floats, Gauge, Huber
 from dtree.engine.shapers import HistogramRules, HistogramShaper
 from dtree.engine.threads import thread_count
+from dtree.learn.base import in_terms_of
 from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, checked_targets, hold_out, share
-from dtree.learn.ensemble import in_terms_of
 from dtree.learn.growth import columns_tried, directions_of, limit_of
 from dtree.learn.staged import round_seeds
 from dtree.learn.weights import n_weighted_rows, row_weights

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
@@ -20,7 +20,6 @@ from dtree.learn.tree_view import TreeView
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
 from dtree.parameters import Allowed, words
-from dtree.table import read_training_data
 
 TREE_PARAMETERS: Allowed = {**GROWTH_PARAMETERS, "splitter": words("best", "random")}
 
@@ -36,15 +35,7 @@ class BaseTree(ModelEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grows the tree on an array or a data frame. If that fails, an earlier fit stays whole."""
         self._check_parameters()
-        classify = isinstance(self, ClassifierMixin)
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            classify=classify,
-            categorical_features=self.categorical_features,
-            accept_sparse=True,
-        )
+        data = self._read(X, y, sample_weight, self.categorical_features)
         weights = row_weights(data, self.class_weight)
         targets = targets_of(data, weights, self.criterion)
         n_rows = n_weighted_rows(data, weights)
