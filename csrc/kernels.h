@@ -5,6 +5,7 @@
 #include "boost.h"
 #include "search.h"
 #include "shallow.h"
+#include "shapley.h"
 #include "walk.h"
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -18,6 +19,7 @@ typedef struct {
     WalkKernels walk;
     ShallowKernels shallow;
     BoostKernels boost;
+    ShapleyKernels shapley;
 } Kernels;
 
 /* The kernels for "portable", "avx2", "avx512" or "neon", or NULL if this CPU cannot run them. */

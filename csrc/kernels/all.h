@@ -10,6 +10,7 @@
 #include "shallow.h"
 #include "losses.h"
 #include "histograms.h"
+#include "shapley.h"
 
 const Kernels KERNELS = {
     .search =
@@ -55,4 +56,5 @@ const Kernels KERNELS = {
             .rank_keys = rank_keys,
             .part_rows = part_rows,
         },
+    .shapley = {.add_shapley = add_shapley},
 };

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dtree.config import show_config as show_config
     from dtree.explain.permutation import permutation_importance as permutation_importance
+    from dtree.explain.shap import shap_values as shap_values
     from dtree.explain.text import export_text as export_text
     from dtree.export.excel import to_excel as to_excel
     from dtree.export.onnx_model import to_onnx as to_onnx
@@ -64,6 +65,7 @@ _MODULE_OF = {
     "RandomForestRegressor": "dtree.learn.forests",
     "candidate_splits": "dtree.learn.candidates",
     "entropy": "dtree.learn.textbook",
+    "shap_values": "dtree.explain.shap",
     "export_text": "dtree.explain.text",
     "from_sklearn": "dtree.export.sklearn_import",
     "gini_impurity": "dtree.learn.textbook",

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from dtree.engine.boost_kernels cimport BoostKernels
 from dtree.engine.shallow_kernels cimport ShallowKernels
+from dtree.engine.shapley_kernels cimport ShapleyKernels
 from dtree.engine.walk_kernels cimport WalkKernels
 
 
@@ -73,5 +74,6 @@ cdef extern from "kernels.h" nogil:
         WalkKernels walk
         ShallowKernels shallow
         BoostKernels boost
+        ShapleyKernels shapley
 
     const Kernels* dtree_kernels(const char* name)

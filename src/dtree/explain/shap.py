@@ -1,0 +1,62 @@
+"""How much each column adds to each prediction."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.engine.shapley import shapley_of_sum
+from dtree.explain.source import model_of
+from dtree.model import Model
+from dtree.parameters import NONE, NONZERO_INTEGER, check_parameters
+from dtree.table import Table
+
+
+def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> tuple[Any, NDArray[np.float64]]:
+    """Exact path-dependent Shapley values: `base + values.sum(axis=1)` is the raw prediction.
+
+    That is `predict` for a regressor, `predict_proba` for a tree or a forest of classes, and for a booster
+    the sum of its trees before the link function (log-odds, say).
+
+    Parameters
+    ----------
+    model : estimator or Model
+    X : array or data frame
+    n_jobs : int, optional
+        The number of threads. By default the estimator's own, or else every core.
+
+    Returns
+    -------
+    base : float, or an array with a number for each output
+        The mean raw prediction over the training rows, as the trees weighed them.
+    values : array of rows by columns, and by outputs if there are several
+        Each class counts as an output. A column of levels is one column.
+
+    Examples
+    --------
+    >>> from dtree import DecisionTreeRegressor
+    >>> tree = DecisionTreeRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 2, 10, 12])
+    >>> base, values = shap_values(tree, [[1, 0]])
+    >>> base, values.round(9).tolist()
+    (6.0, [[5.0, -1.0]])
+    """
+    check_parameters("shap_values", locals(), {"n_jobs": [NONE, NONZERO_INTEGER]})
+    fitted = model_of(model)
+    base, values = contributions(fitted, fitted.schema.read(X), n_jobs or getattr(model, "n_jobs", None))
+    return (base.item(), values[:, :, 0]) if len(base) == 1 else (base, values)
+
+
+def contributions(
+    model: Model, table: Table, n_jobs: int | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The base of each output, and rows by columns by outputs."""
+    model.check()
+    trees = model.trees
+    # What one of two classes gains, the other loses.
+    is_pair = model.classes is not None and model.n_outputs == 1 and trees[0].width == 2
+    base, values = shapley_of_sum(trees, table, [1] if is_pair else range(trees[0].width), n_jobs)
+    base /= len(trees)
+    values /= len(trees)
+    if is_pair:
+        return np.append(1 - base, base), np.concatenate([0 - values, values], axis=2)
+    return base, values
