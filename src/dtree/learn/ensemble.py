@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from dtree.engine.threads import thread_count
 from dtree.engine.tree import Tree
 from dtree.learn.bags import Bags, rebalancing
 from dtree.learn.base import ModelEstimator
+from dtree.learn.calibration import calibrator_of
 from dtree.learn.growth import GROWTH_PARAMETERS, rules_of, seed_of, targets_of
 from dtree.learn.out_of_bag import out_of_bag_attributes
 from dtree.learn.single import BaseTree
@@ -79,6 +81,8 @@ class BaseForest(ModelEstimator):
             ]
         combine = "vote" if self.voting == "hard" else "mean"
         model = Model(data.schema, trees, data.classes, data.y.shape[1], combine)
+        if data.classes is None and self.bootstrap and _all_drew_from(bags, batches):
+            model = replace(model, calibrator=calibrator_of(model.trees, data, partial(_in_bag, batches)))
 
         scores = {}
         if self.oob_score:
@@ -150,8 +154,7 @@ class BaseForest(ModelEstimator):
                 f"n_estimators={self.n_estimators} is below the {n_trees} trees that warm_start keeps. "
                 "Raise it, or set warm_start=False to start again."
             )
-        rows = {(batch.bags.n_rows, batch.bags.checksum) for batch in self._batches}
-        if self.oob_score and rows != {(bags.n_rows, bags.checksum)}:
+        if self.oob_score and not _all_drew_from(bags, self._batches):
             raise ValueError(
                 "oob_score needs the rows that every tree grew on, but warm_start keeps trees of other data. "
                 "Set oob_score=False, and score the forest on held-out rows."
@@ -185,7 +188,12 @@ class BaseForest(ModelEstimator):
             batch.parameters | {"random_state": seed} for batch in self._batches for seed in batch.seeds
         )
         for tree, parameters in zip(model.trees, settings, strict=True):
-            yield self._tree_class(**parameters)._holding(replace(model, trees=[tree], combine="mean"))
+            member = replace(model, trees=[tree], combine="mean", calibrator=None)
+            yield self._tree_class(**parameters)._holding(member)
+
+
+def _all_drew_from(bags: Bags, batches: list[_Batch]) -> bool:
+    return {(batch.bags.n_rows, batch.bags.checksum) for batch in batches} == {(bags.n_rows, bags.checksum)}
 
 
 def _in_bag(batches: list[_Batch]) -> Callable[[int], NDArray[np.int32]]:

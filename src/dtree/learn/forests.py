@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
 from dtree.learn.base import ModelClassifier
@@ -27,6 +28,23 @@ class ForestClassifier(ModelClassifier, BaseForest):
 
 class ForestRegressor(RegressorMixin, BaseForest):
     _allowed: ClassVar[Allowed] = {**FOREST_PARAMETERS, **REGRESSOR_PARAMETERS}
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Bounds `(low, high)`, shaped like `predict(X)`, that hold the target for this share of new rows.
+
+        They are calibrated on out-of-bag rows, so the forest needs `bootstrap=True`. They are wider where the
+        trees disagree, and for kinds of rows whose errors were larger.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> X, noise = np.random.default_rng(0).random((2, 2000, 1))
+        >>> forest = RandomForestRegressor(min_samples_leaf=20, random_state=0).fit(X, (X * noise).ravel())
+        >>> low, high = forest.predict_interval([[0.1], [0.9]])
+        >>> (high - low).round(1).tolist()
+        [0.1, 0.8]
+        """
+        return self._model.predict_interval(X, coverage, self.n_jobs)
 
 
 class RandomForestClassifier(ForestClassifier):

@@ -1,6 +1,7 @@
 """A Model as a header and arrays, and back. See docs/format.md."""
 
 import sys
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from dtree.engine.tree import Impurity, Splits, Summaries, Tree
 from dtree.model import container
 from dtree.model.container import File
+from dtree.model.intervals import Calibration, Calibrator
 from dtree.model.labels import labels_from_json, labels_to_json
 from dtree.model.model import Model
 from dtree.table import Schema
@@ -28,6 +30,7 @@ _FIELDS: dict[str, type[np.generic]] = {
     "class_counts": np.int32,
     "classes": np.int32,
 }
+_INTERVALS = "intervals."
 _NARROW_TYPES = [np.int8, np.uint8, np.int16, np.uint16, np.float32]
 # Most arrays that do not fit a type show it early.
 _SAMPLE_SIZE = 1000
@@ -36,22 +39,15 @@ _SAMPLE_SIZE = 1000
 def save(model: Model, file: File) -> None:
     """Writes a model to a path or a binary file object."""
     model.check()
-    arrays: dict[str, NDArray[Any]] = {
-        "width": np.array([tree.width for tree in model.trees], np.int32),
-        "family": np.array([tree.family for tree in model.trees], np.int8),
-        "impurity_unit": np.array([tree.impurity_unit for tree in model.trees], np.float64),
-    }
-    by_tree = [tree.splits._asdict() | tree.summaries._asdict() for tree in model.trees]
-    for name in _FIELDS:
-        parts = [fields[name] for fields in by_tree]
-        if parts[0] is not None:
-            arrays[name] = _narrowest(np.concatenate(parts))
-            arrays[f"{name}.ends"] = np.cumsum([len(part) for part in parts], dtype=np.int64)
-
+    arrays = _as_arrays(model.trees)
     if model.combine == "sum":
         arrays["base"] = model.base
     if model.tree_weights is not None:
         arrays["tree_weights"] = model.tree_weights
+    if model.calibrator is not None and (calibration := model.calibrator.get()) is not None:
+        parts = {"floor": calibration.floor, "multiples": calibration.multiples.ravel()}
+        parts |= _as_arrays([calibration.factors])
+        arrays |= {_INTERVALS + name: part for name, part in parts.items()}
 
     classes: list[Any] = []
     for output, labels in enumerate(model.classes or ()):
@@ -101,10 +97,39 @@ def load(file: File) -> Model:
             header["n_outputs"],
             header["combine"],
             header.get("link", "identity"),
+            calibrator=_calibrator(arrays, schema, header["n_outputs"]),
             **given,
         )
         model.check()
     return model
+
+
+def _as_arrays(trees: Sequence[Tree]) -> dict[str, NDArray[Any]]:
+    arrays: dict[str, NDArray[Any]] = {
+        "width": np.array([tree.width for tree in trees], np.int32),
+        "family": np.array([tree.family for tree in trees], np.int8),
+        "impurity_unit": np.array([tree.impurity_unit for tree in trees], np.float64),
+    }
+    by_tree = [tree.splits._asdict() | tree.summaries._asdict() for tree in trees]
+    for name in _FIELDS:
+        parts = [fields[name] for fields in by_tree]
+        if parts[0] is not None:
+            arrays[name] = _narrowest(np.concatenate(parts))
+            arrays[f"{name}.ends"] = np.cumsum([len(part) for part in parts], dtype=np.int64)
+    return arrays
+
+
+def _calibrator(arrays: dict[str, NDArray[Any]], schema: Schema, n_outputs: int) -> Calibrator | None:
+    own = {
+        name.removeprefix(_INTERVALS): part for name, part in arrays.items() if name.startswith(_INTERVALS)
+    }
+    if not own:
+        return None
+    floor, multiples = (own[name].astype(np.float64, casting="safe") for name in ("floor", "multiples"))
+    (factors,) = _trees(own)
+    calibration = Calibration(floor, factors, multiples.reshape(-1, len(floor)))
+    calibration.check(schema, n_outputs)
+    return Calibrator(calibration)
 
 
 def _narrowest(values: NDArray[Any]) -> NDArray[Any]:

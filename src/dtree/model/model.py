@@ -14,10 +14,12 @@ from dtree.engine.tree import Tree
 from dtree.engine.walk_guard import check_tree
 from dtree.model.links import LINKS, TWO_CLASS_LINKS, VALUE_LINKS
 from dtree.model.votes import as_votes
+from dtree.parameters import check_parameters, fraction
 from dtree.table import Schema, Table
 
 if TYPE_CHECKING:
     from dtree.model.container import File
+    from dtree.model.intervals import Calibrator, Intervals
     from dtree.model.median import Median
 
 # Class shares that `predict` holds at once, so that labels never cost rows times classes.
@@ -55,6 +57,8 @@ class Model:
     """The scores before the first tree. Zeros if it is left out."""
     tree_weights: NDArray[np.float64] | None = None
     """For a median; or for votes, which are then added up and not averaged."""
+    calibrator: "Calibrator | None" = None
+    """What `predict_interval` needs to know of these very trees' errors."""
 
     def __post_init__(self) -> None:
         # An estimator may go on to add trees to the list that it passed.
@@ -94,6 +98,15 @@ class Model:
         """X as the trees read it. Unlike `schema.read`, it lets a sparse X through."""
         return self.schema.read(X, True)
 
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, n_jobs: int | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For a regression forest: bounds `(low, high)` that hold the target for this share of new rows."""
+        check_parameters("predict_interval", {"coverage": coverage}, {"coverage": [fraction(below=1)]})
+        intervals, table = self._intervals, self.read(X)
+        margin, centre = intervals.margins(table, coverage, n_jobs), self.combined(table, n_jobs)
+        return self.decide(centre - margin), self.decide(centre + margin)
+
     def combined(self, table: Table, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Rows by outputs, or by the classes of all outputs: the values, or the shares."""
         if self.is_mean:
@@ -130,7 +143,11 @@ class Model:
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Rows by trees: the number of the leaf that the row reaches, counting nodes in preorder."""
-        return self._predictor.leaves(self.read(X), n_jobs)
+        return self.leaves(self.read(X), n_jobs)
+
+    def leaves(self, table: Table, n_jobs: int | None = None) -> NDArray[np.intp]:
+        """`apply` for rows that have been read."""
+        return self._predictor.leaves(table, n_jobs)
 
     def decision_path(self, X: Any, n_jobs: int | None = None) -> tuple[Any, NDArray[np.intp]]:
         """A sparse matrix of rows by the nodes that they pass, and where each tree's nodes begin in it."""
@@ -189,6 +206,8 @@ class Model:
                 raise ValueError("A tree is damaged: its predictions do not match the model's outputs.")
             check_tree(tree, self.schema.n_levels)
         self._check_combination(width)
+        if self.calibrator is not None and (sizes is not None or not self.is_mean):
+            raise ValueError("Only a mean of regression trees has intervals.")
 
     @cached_property
     def is_mean(self) -> bool:
@@ -248,6 +267,18 @@ class Model:
     def _new_predictor(self) -> Predictor:
         self.check()
         return Predictor(self.trees if self.combine == "median" else self.addends, self.n_features_in_)
+
+    @cached_property
+    def _intervals(self) -> "Intervals":
+        from dtree.model.intervals import Intervals
+
+        self.check()
+        if self.calibrator is None or (calibration := self.calibrator.get()) is None:
+            raise ValueError(
+                "predict_interval needs the errors of a regression forest on out-of-bag rows, and this model "
+                "has none. Fit a forest of 50 trees or more with bootstrap=True, all on the same rows."
+            )
+        return Intervals(self.trees, calibration, self.schema)
 
     @cached_property
     def _median(self) -> "Median":
