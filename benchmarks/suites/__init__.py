@@ -26,4 +26,5 @@ SUITES = [
     "containers",
     "pruning",
     "predict",
+    "shapley",
 ]

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dtree.config import show_config as show_config
+    from dtree.explain.diagrams import export_graphviz as export_graphviz
     from dtree.explain.permutation import permutation_importance as permutation_importance
+    from dtree.explain.plots import plot_importance as plot_importance
+    from dtree.explain.plots import plot_pruning as plot_pruning
+    from dtree.explain.plots import plot_tree as plot_tree
+    from dtree.explain.report import report as report
+    from dtree.explain.rules import rules as rules
+    from dtree.explain.sentences import explain as explain
     from dtree.explain.shap import shap_values as shap_values
     from dtree.explain.text import export_text as export_text
     from dtree.export.excel import to_excel as to_excel
@@ -42,6 +49,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+# `explain` names a function here. Loading the subpackage binds that name once, so do it now and unbind it.
+import_module("dtree.explain")
+globals().pop("explain", None)
+
 # Names are imported on first use, so that a process which only predicts never pays for scikit-learn.
 _MODULE_OF = {
     "AdaBoostClassifier": "dtree.learn.adaboost",
@@ -66,6 +77,13 @@ _MODULE_OF = {
     "candidate_splits": "dtree.learn.candidates",
     "entropy": "dtree.learn.textbook",
     "shap_values": "dtree.explain.shap",
+    "rules": "dtree.explain.rules",
+    "report": "dtree.explain.report",
+    "explain": "dtree.explain.sentences",
+    "plot_tree": "dtree.explain.plots",
+    "plot_importance": "dtree.explain.plots",
+    "plot_pruning": "dtree.explain.plots",
+    "export_graphviz": "dtree.explain.diagrams",
     "export_text": "dtree.explain.text",
     "from_sklearn": "dtree.export.sklearn_import",
     "gini_impurity": "dtree.learn.textbook",

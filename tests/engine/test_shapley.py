@@ -29,7 +29,10 @@ def expectation(tree, nodes, X, known, node=0):
             stop = nodes.right[stop]
         share = leaves[left:right].sum() / leaves[left : stop + 1].sum()
     elif np.isnan(nodes.threshold[node]):
-        share = np.isin(values, tree.splits.levels[nodes.level_start[node] : nodes.level_stop[node]]) != missing_left
+        share = (
+            np.isin(values, tree.splits.levels[nodes.level_start[node] : nodes.level_stop[node]])
+            != missing_left
+        )
     else:
         share = np.where(np.isnan(values), missing_left, values <= nodes.threshold[node])
     on_left, on_right = (expectation(tree, nodes, X, known, child) for child in (left, right))
@@ -38,7 +41,9 @@ def expectation(tree, nodes, X, known, node=0):
 
 def brute_force(tree, X):
     n_columns, nodes = X.shape[1], expand(tree)
-    subsets = [frozenset(each) for size in range(n_columns + 1) for each in combinations(range(n_columns), size)]
+    subsets = [
+        frozenset(each) for size in range(n_columns + 1) for each in combinations(range(n_columns), size)
+    ]
     worth = {known: expectation(tree, nodes, X, known) for known in subsets}
     values = np.zeros((*X.shape, tree.width))
     for known in subsets:

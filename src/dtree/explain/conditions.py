@@ -14,7 +14,7 @@ from dtree.table import Column, Kind
 _DIGITS = 12
 _ROUND_DOWN = Context(prec=_DIGITS, rounding=ROUND_FLOOR)
 # Up to this many levels read better by name than as "not in" the rest.
-_FEW_LEVELS = 4
+FEW_LEVELS = 4
 
 
 def shortened(threshold: float) -> float:
@@ -42,7 +42,7 @@ class Conditions:
         if math.isnan(threshold):
             listed, others = self._sets_of_levels(node)
             return (others, listed) if missing_left else (listed, others)
-        bound = self._bound(int(self._nodes.column[node]), threshold)
+        bound = self.bound(int(self._nodes.column[node]), threshold)
         left, right = f"<= {bound}", f">  {bound}"
         return (f"{left} or missing", right) if missing_left else (left, f"{right} or missing")
 
@@ -57,12 +57,25 @@ class Conditions:
         n_others = len(levels) - len(listed)
         if n_others == 0:
             return "is not missing", "is missing"
-        if n_others > max(len(listed), _FEW_LEVELS):
+        if n_others > max(len(listed), FEW_LEVELS):
             return f"in {braced(listed)}", f"not in {braced(listed)} or missing"
         others = sorted(set(range(len(levels))).difference(listed))
         return f"in {braced(listed)}", f"in {braced(others)} or missing"
 
-    def _bound(self, index: int, threshold: float) -> str:
+    def strict_bound(self, index: int, threshold: float) -> str | None:
+        """The `b` of an equal rule `column < b`, where rounding has left a threshold just short of it."""
+        column = self._columns[index]
+        is_plain = column.kind is Kind.NUMBER and not column.origin and index not in self._crowded
+        if not is_plain or not 0 < abs(threshold) < 10**_DIGITS:
+            return None
+        below = _ROUND_DOWN.create_decimal(repr(threshold))
+        above = _ROUND_DOWN.next_plus(below)
+        n_below, n_above = (len(_ROUND_DOWN.normalize(each).as_tuple().digits) for each in (below, above))
+        # Saving a digit or two is chance, and not worth a second kind of comparison.
+        return repr(float(above)).removesuffix(".0") if n_above < n_below - 2 else None
+
+    def bound(self, index: int, threshold: float) -> str:
+        """The `b` of the rule `column <= b`."""
         column = self._columns[index]
         if column.ordered:
             return repr(column.levels[int(threshold)])

@@ -50,13 +50,25 @@ def contributions(
     model: Model, table: Table, n_jobs: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The base of each output, and rows by columns by outputs."""
+    if model.combine == "median":
+        raise ValueError(
+            "Shapley values need a sum of trees, but AdaBoostRegressor takes their weighted median. Explain "
+            "it with rules(model, X) or permutation_importance, or fit GradientBoostingRegressor."
+        )
     model.check()
-    trees = model.trees
-    # What one of two classes gains, the other loses.
-    is_pair = model.classes is not None and model.n_outputs == 1 and trees[0].width == 2
-    base, values = shapley_of_sum(trees, table, [1] if is_pair else range(trees[0].width), n_jobs)
-    base /= len(trees)
-    values /= len(trees)
-    if is_pair:
+    trees = model.addends
+    width = trees[0].width
+    if model.is_mean and model.classes is not None and width == 2 and model.n_outputs == 1:
+        # What one of two classes gains, the other loses.
+        base, values = (each / len(trees) for each in shapley_of_sum(trees, table, [1], n_jobs))
         return np.append(1 - base, base), np.concatenate([0 - values, values], axis=2)
-    return base, values
+    # A booster's trees take turns at its scores.
+    turns = model.n_scores // width
+    parts = [shapley_of_sum(trees[turn::turns], table, range(width), n_jobs) for turn in range(turns)]
+    base, values = (
+        parts[0] if turns == 1 else (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    )
+    if model.is_mean:
+        base /= len(trees)
+        values /= len(trees)
+    return model.base + base, values

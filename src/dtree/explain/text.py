@@ -1,6 +1,5 @@
 """A tree as indented text."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ from numpy.typing import NDArray
 from dtree.engine.nodes import Nodes, expand
 from dtree.engine.tree import LEAF
 from dtree.explain.conditions import Conditions
-from dtree.explain.source import model_of
-from dtree.model import Model
+from dtree.explain.source import tree_model_of
+from dtree.explain.wording import Names
 from dtree.parameters import FLAG, NONE, check_parameters, integer
 
 _ALLOWED = {
@@ -62,17 +61,9 @@ def export_text(
     |   |--- class: high
     """
     check_parameters("export_text", locals(), _ALLOWED)
-    model = model_of(decision_tree)
-    if len(model.trees) != 1:
-        raise ValueError(
-            f"export_text prints one tree, but this model has {len(model.trees)}. "
-            "Pass one of them, such as forest.estimators_[0]."
-        )
-    columns = model.schema.columns
-    names = _names("feature_names", feature_names, [column.name for column in columns])
-    labels = _labels(model, class_names)
-    nodes = expand(model.trees[0])
-    conditions = Conditions(nodes, model.trees[0].splits.levels, columns, decimals)
+    model = tree_model_of(decision_tree, "export_text")
+    names, nodes = Names(model, feature_names, class_names), expand(model.trees[0])
+    conditions = Conditions(nodes, model.trees[0].splits.levels, model.schema.columns, decimals)
 
     def line(depth: int, text: str) -> str:
         return f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n"
@@ -85,41 +76,21 @@ def export_text(
         lines.append(heading)
         if nodes.column[node] == LEAF:
             weight = nodes.weight[node] if show_weights else None
-            lines.append(line(depth, _leaf(nodes.value[node], weight, labels, decimals)))
+            lines.append(line(depth, _leaf(nodes.value[node], weight, names, decimals)))
         elif max_depth is not None and depth > max_depth:
             lines.append(line(depth, f"truncated branch of depth {_height(nodes, node)}"))
         else:
-            name, (left, right) = names[nodes.column[node]], conditions.of(node)
+            name, (left, right) = names.columns[nodes.column[node]], conditions.of(node)
             waiting.append((nodes.right[node], line(depth, f"{name} {right}")))
             waiting.append((nodes.left[node], line(depth, f"{name} {left}")))
     return "".join(lines)
 
 
-def _names(parameter: str, given: Any, own: Sequence[Any] | NDArray[Any]) -> list[str]:
-    if given is not None and np.shape(given) != (len(own),):
-        raise ValueError(f"{parameter} must contain {len(own)} elements, one for each, not {given!r}.")
-    names = map(str, own if given is None else given)
-    # A line break in a name would pass for a line of the tree.
-    return [name if name.isprintable() else repr(name) for name in names]
-
-
-def _labels(model: Model, class_names: Any) -> list[list[str]] | None:
-    """The names of each output's classes."""
-    if model.classes is None:
-        return None
-    given = [class_names] * model.n_outputs if class_names is None or model.n_outputs == 1 else class_names
-    if len(given) != model.n_outputs:
-        raise ValueError(f"class_names must hold a list of names for each of the {model.n_outputs} outputs.")
-    return [_names("class_names", names, own) for names, own in zip(given, model.classes, strict=True)]
-
-
-def _leaf(
-    value: NDArray[np.float64], weight: float | None, labels: list[list[str]] | None, decimals: int | None
-) -> str:
-    if labels is None:
+def _leaf(value: NDArray[np.float64], weight: float | None, names: Names, decimals: int | None) -> str:
+    if not names.classes:
         return f"value: {_amounts(value, decimals)}"
-    outputs = np.split(value, np.cumsum([len(names) for names in labels])[:-1])
-    chosen = ", ".join(names[shares.argmax()] for names, shares in zip(labels, outputs, strict=True))
+    outputs = names.by_output(value)
+    chosen = ", ".join(labels[shares.argmax()] for labels, shares in zip(names.classes, outputs, strict=True))
     if weight is None:
         return f"class: {chosen}"
     return f"weights: {', '.join(_amounts(shares * weight, decimals) for shares in outputs)} class: {chosen}"

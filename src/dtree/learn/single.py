@@ -79,6 +79,15 @@ class BaseTree(ModelEstimator):
         """The nodes, as read-only arrays under scikit-learn's names."""
         return self._view("tree", lambda: TreeView(self._model))
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """In a notebook, a fitted tree draws itself."""
+        bundle = super()._repr_mimebundle_(**options)
+        if hasattr(self, "model_") and "text/html" in bundle:
+            from dtree.explain.diagrams import notebook_picture
+
+            bundle["text/html"] = notebook_picture(self)
+        return bundle
+
     def _holding(self, model: Model) -> Self:
         self._adopt(model, max_features_=columns_tried(self.max_features, model.schema))
         return self

@@ -1,0 +1,82 @@
+"""Draws a Scene with matplotlib. It is imported only when a plot is asked for."""
+
+from typing import Any
+
+from dtree.explain.scene import LINE, Scene
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.patches import FancyBboxPatch
+    from matplotlib.text import Text
+    from matplotlib.ticker import LogLocator
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("Plots need matplotlib: pip install 'dtree-ml[plot]'.") from error
+
+POINTS_PER_INCH = 72
+# Users' names stay text, whatever dollar signs they hold.
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def axes_or_new(ax: Axes | None, inches: tuple[float, float]) -> Axes:
+    """Without `ax`: a blank current figure, as after `plt.figure(figsize=...)`, or else a new one."""
+    if ax is not None:
+        return ax
+    if plt.get_fignums() and not plt.gcf().axes:
+        return plt.gca()
+    return plt.subplots(figsize=inches, layout="constrained")[1]
+
+
+class _ScaledText(Text):
+    """Text whose size is in data units, so that it fits its box however the figure is resized."""
+
+    data_size: float
+    most_points: float
+
+    def rescale(self) -> None:
+        (left, _), (right, _) = self.get_transform().transform([(0, 0), (self.data_size, 0)])
+        assert self.figure is not None
+        # FreeType has no smaller size than one point.
+        self.set_fontsize(
+            max(1, min(self.most_points, abs(right - left) * POINTS_PER_INCH / self.figure.dpi))
+        )
+
+    def draw(self, renderer: Any) -> None:
+        self.rescale()
+        super().draw(renderer)
+
+
+def paint(scene: Scene, ax: Axes | None, most_points: float) -> Axes:
+    width, height = scene.size
+    ax = axes_or_new(ax, (width / POINTS_PER_INCH, height / POINTS_PER_INCH))
+    ax.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
+    ax.set_axis_off()
+    ax.apply_aspect()
+    scale = min(1, ax.bbox.width * POINTS_PER_INCH / ax.figure.dpi / width)
+    for points, thickness in scene.wires:
+        ax.plot(*zip(*points, strict=True), color=LINE, lw=thickness * scale, solid_capstyle="butt", zorder=1)
+    for box in scene.boxes:
+        shape = FancyBboxPatch(
+            (box.x, box.y), box.width, box.height, f"round,pad=0,rounding_size={box.radius}"
+        )
+        shape.set(facecolor=box.fill, edgecolor=box.outline or "none", linewidth=scale, zorder=2)
+        ax.add_artist(shape)
+    for label in scene.labels:
+        weight = "bold" if label.bold else "normal"
+        text = _ScaledText(
+            label.x, label.baseline, label.text, color=label.colour, weight=weight, **PLAIN_TEXT
+        )
+        text.data_size, text.most_points = label.size, most_points
+        text.set_in_layout(False)
+        ax.add_artist(text)
+        text.rescale()
+    return ax
+
+
+def count_on_log_axis(ax: Axes) -> None:
+    """Labels the x axis 1, 2, 5, 10 and so on, not in powers."""
+    ax.set_xscale("log")
+    is_short = ax.get_xlim()[1] < 2000
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_short else (1,)))
+    ax.xaxis.set_major_formatter("{x:,g}")
+    ax.xaxis.minorticks_off()

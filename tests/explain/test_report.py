@@ -1,0 +1,127 @@
+import doctest
+import re
+from html.parser import HTMLParser
+from importlib import import_module
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import dtree
+from dtree import DecisionTreeClassifier, DecisionTreeRegressor, report
+from tests.explain.frames import HOSTILE, LEARNERS, customers, fitted, graded, hostile, reloaded
+
+plt.switch_backend("agg")
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.texts = set(), {}, []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes.update(attributes)
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_scores_are_scikit_learns_for_every_learner_and_its_file(name):
+    model, X, y = fitted(name)
+    made, predicted = report(model, X, y), model.predict(X)
+    if LEARNERS[name][1]:
+        ours, commonest = [metrics.accuracy_score, metrics.balanced_accuracy_score], max(y, key=list(y).count)
+        guesses = [np.full(len(y), commonest)] * 2
+    else:
+        ours = [metrics.mean_absolute_error, metrics.root_mean_squared_error, metrics.r2_score]
+        guesses = [np.full(len(y), guess) for guess in (np.median(y), y.mean(), y.mean())]
+    for score, metric, guess in zip(made.scores, ours, guesses, strict=False):
+        assert (score.model, score.baseline) == pytest.approx((metric(y, predicted), metric(y, guess)))
+    falls = dtree.permutation_importance(model, X, y, random_state=0).importances_mean
+    assert [each.column for each in made.importances] == X.columns[np.argsort(-falls, kind="stable")].tolist()
+    assert report(reloaded(model), X, y).html == made.html
+
+
+def test_a_weighted_median_gets_a_report_too():
+    X, y = customers()
+    assert "simplified summary" in report(dtree.AdaBoostRegressor(n_estimators=5).fit(X, y), X, y).html
+
+
+def test_the_page_counts_mistakes_and_tests_each_rule():
+    X, y = customers(600)
+    y = graded(y)
+    tree = DecisionTreeClassifier(max_leaf_nodes=6).fit(X[:400], y[:400])
+    html, predicted = report(tree, X[400:], y[400:]).html, tree.predict(X[400:])
+    cells = re.findall(r'<td (?:style="background[^>]*|class="zero")>(\d+)<', html)
+    assert list(map(int, cells)) == metrics.confusion_matrix(y[400:], predicted).ravel().tolist()
+    records = np.array(re.findall(r">right for (\d+) of (\d+)<", html), int)
+    assert records.sum(axis=0).tolist() == [np.sum(predicted == y[400:]), 200]
+
+
+def test_the_saved_page_is_self_contained_and_users_text_stays_text(tmp_path):
+    X, y = hostile()
+    made = report(DecisionTreeClassifier().fit(X[:300], y[:300]), X[300:], y[300:])
+    made.save(tmp_path / "report.html")
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = Page(html)
+    assert "svg" in page.tags
+    assert not page.tags & {"script", "link", "img", "iframe"}
+    assert not page.attributes.keys() & {"src", "href"}
+    assert "url(" not in html
+    assert {HOSTILE[0], HOSTILE[1], HOSTILE[2], f"Predicting {HOSTILE[0]}"} <= set(page.texts)
+    assert Page(made._repr_html_()).attributes["srcdoc"] == html
+
+
+def test_printing_gives_plain_text_with_every_part():
+    model, X, y = fitted("RandomForestClassifier")
+    text = str(report(model, X, y, title="Churn"))
+    assert text.startswith("Churn\nAn ensemble of 8 trees, tested on 200 rows")
+    assert all(part in text for part in ("Baseline", "Findings", "shuffled", "IF  "))
+    assert "</" not in text
+
+
+@pytest.mark.parametrize(
+    ("kind", "trained", "tested"),
+    [
+        (DecisionTreeClassifier, "aaaa", "aaaa"),
+        (DecisionTreeClassifier, "aabb", "aaaa"),
+        (DecisionTreeClassifier, "aabb", "abcc"),
+        (DecisionTreeClassifier, "abcdefghijkl", "abcdefghijkl"),
+        (DecisionTreeClassifier, "abcdefghijkl", "bacdefghijkl"),
+        (DecisionTreeRegressor, [0, 0, 0, 0], [0, 0, 0, 0]),
+        (DecisionTreeRegressor, [5, 5, 5, 5], [1, 2, 3, 4]),
+        (DecisionTreeRegressor, [1, 2, 3, 4], [7, 7, 7, 7]),
+    ],
+)
+def test_degenerate_targets_give_a_page_without_nonsense(kind, trained, tested):
+    X = np.tile(np.arange(len(trained)), 10)[:, None]
+    made = report(kind().fit(X, list(trained) * 10), X, list(tested) * 10)
+    assert not re.search(r"\b(nan|inf)\b", made.html + str(made))
+
+
+def test_what_cannot_be_judged_is_refused():
+    tree = DecisionTreeRegressor().fit([[0], [1]], [[0, 1], [1, 0]])
+    with pytest.raises(ValueError, match="one output"):
+        report(tree, [[0], [1]], [[0, 1], [1, 0]])
+    with pytest.raises(ValueError, match="at least 2 rows"):
+        report(tree.fit([[0], [1]], [0, 1]), [[0]], [0])
+
+
+@pytest.mark.parametrize("module", ["diagrams", "plots", "report", "rules", "sentences", "shap", "wording"])
+def test_docstring_examples_run(module):
+    failed, attempted = doctest.testmod(import_module(f"dtree.explain.{module}"))
+    plt.close("all")
+    assert failed == 0 < attempted
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    page = Path(__file__).resolve().parents[2] / "docs" / "explaining.md"
+    monkeypatch.chdir(tmp_path)
+    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    plt.close("all")
+    assert failed == 0 < attempted
