@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import d2_tweedie_score
 
 import dtree
 from tests.learn.samples import noisy
@@ -50,3 +51,15 @@ def test_only_ensembles_of_trees_have_importances(kind):
     X, y = noisy()
     assert not hasattr(kind(LinearRegression(), n_estimators=2).fit(X, y), "feature_importances_")
     assert kind(n_estimators=2).fit(X, y).feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("learning_rate", [0.1, 1])
+@pytest.mark.parametrize(
+    ("loss", "usual", "odd"), [("poisson", 0, 1000), ("gamma", 1e-3, 1000), ("gamma", 1, 1e-6)]
+)
+def test_one_odd_target_does_not_derail_exact_boosting(loss, usual, odd, learning_rate):
+    X, _ = noisy()
+    y = np.append(odd, np.full(len(X) - 1, usual))
+    booster = dtree.GradientBoostingRegressor(loss=loss, learning_rate=learning_rate).fit(X, y)
+    power = 1 if loss == "poisson" else 2
+    assert d2_tweedie_score(y, booster.predict(X), power=power) > 0.5

@@ -32,6 +32,8 @@ EXACT_PARAMETERS: Allowed = {
     "n_iter_no_change": [NONE, integer(1)],
 }
 _OUT_OF_BAG = ("oob_scores_", "oob_improvement_")
+# Where a leaf's targets are r times too high or low, Newton's step nears r, though log(r) is right.
+_LONGEST_EXP_STEP = 3.0
 
 
 class BaseGradientBoosting(BaseBoosting):
@@ -70,9 +72,9 @@ class BaseGradientBoosting(BaseBoosting):
         start = np.tile(base, (len(problem.y), 1)) if init is None else _scores_of(init, X, problem.loss)
         scores = (earlier.scores(data.table, n_threads, start) if earlier else start).T.copy()
         shaper = ExactShaper(data.table, data.schema.n_levels, rules, self.ccp_alpha, n_threads)
-        booster = Booster(
-            shaper, problem.loss, problem.y, weights, scores, Pace(self.learning_rate, 0, self.subsample)
-        )
+        longest_step = _LONGEST_EXP_STEP if problem.loss.link == "exp" else None
+        pace = Pace(self.learning_rate, 0, self.subsample, longest_step)
+        booster = Booster(shaper, problem.loss, problem.y, weights, scores, pace)
 
         trees = list(earlier.trees) if earlier else []
         rates = list(self._learning_rates) if earlier else []
