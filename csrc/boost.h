@@ -44,6 +44,14 @@ typedef struct {
     uint32_t dither; /* seeds random rounding; 0 rounds to the nearest */
 } Rounding;
 
+/* A block of rows to count. The first panel fetches their cells, and leaves them side by side for the others. */
+typedef struct {
+    const int32_t *rows; /* NULL for a run from `first_row` */
+    int32_t first_row, n_rows, has_cells;
+    const uint64_t *cell_of_row;
+    uint64_t *cells;
+} Counted;
+
 typedef struct {
     int32_t pull, hessian, n_rows;
 } Totals;
@@ -88,8 +96,7 @@ typedef struct {
     /* Lists the rows that have weight, and their cells. Returns how many. */
     int32_t (*gather_cells)(const int32_t *rows, int32_t n_rows, const uint64_t *cell_of, int32_t *kept, uint64_t *cells);
     /* Adds each row's cell to `sums`, at each of its `width` bytes. */
-    void (*count_panel)(const uint8_t *panel, int width, const int32_t *rows, const uint64_t *cells, int32_t n_rows,
-                        uint64_t *sums);
+    void (*count_panel)(const uint8_t *panel, int width, Counted *, uint64_t *sums);
     /* Moves a column's sums to its histogram, in place of what was there or on top of it. */
     void (*empty_sums)(uint64_t *sums, int32_t n_bins, int adds, int32_t *planes, size_t pitch);
     void (*add_planes)(const int32_t *from, size_t size, int32_t *to);

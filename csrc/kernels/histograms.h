@@ -11,24 +11,38 @@ static int32_t gather_cells(const int32_t *rows, int32_t n_rows, const uint64_t 
     return (int32_t)n_kept;
 }
 
-INLINE void count_rows(const uint8_t *panel, size_t width, const int32_t *rows, const uint64_t *cells, int32_t n_rows,
-                       uint64_t *sums) {
-    for (int32_t i = 0; i < n_rows; i++) {
-        const uint8_t *bytes = panel + (uint32_t)rows[i] * width;
-        uint64_t cell = cells[i];
-        PREFETCH(panel + (uint32_t)rows[i + LOOK_AHEAD] * width);
+INLINE void count_rows(const uint8_t *panel, size_t width, Counted counted, int is_run, int keeps, uint64_t *sums) {
+    for (size_t i = 0; i < (size_t)counted.n_rows; i++) {
+        size_t row = is_run ? (uint32_t)counted.first_row + i : (uint32_t)counted.rows[i];
+        const uint8_t *bytes = panel + row * width;
+        uint64_t cell = is_run || keeps ? counted.cell_of_row[row] : counted.cells[i];
+        if (keeps) counted.cells[i] = cell;
+        if (!is_run) {
+            size_t ahead = (uint32_t)counted.rows[i + LOOK_AHEAD];
+            PREFETCH(panel + ahead * width);
+            if (keeps) PREFETCH(counted.cell_of_row + ahead);
+        }
         for (size_t byte = 0; byte < width; byte++) sums[byte * CELLS_PITCH + bytes[byte]] += cell;
     }
 }
 
-static void count_panel(const uint8_t *panel, int width, const int32_t *rows, const uint64_t *cells, int32_t n_rows,
-                        uint64_t *sums) {
-#define UNROLLED(width) case width: count_rows(panel, width, rows, cells, n_rows, sums); break
+INLINE void count_width(const uint8_t *panel, size_t width, const Counted *counted, uint64_t *sums) {
+    if (!counted->rows)
+        count_rows(panel, width, *counted, 1, 0, sums);
+    else if (counted->has_cells)
+        count_rows(panel, width, *counted, 0, 0, sums);
+    else
+        count_rows(panel, width, *counted, 0, 1, sums);
+}
+
+static void count_panel(const uint8_t *panel, int width, Counted *counted, uint64_t *sums) {
+#define UNROLLED(width) case width: count_width(panel, width, counted, sums); break
     switch (width) {
         UNROLLED(1); UNROLLED(2); UNROLLED(3); UNROLLED(4); UNROLLED(5); UNROLLED(6); UNROLLED(7);
         UNROLLED(8); UNROLLED(9); UNROLLED(10); UNROLLED(11); UNROLLED(12); UNROLLED(13); UNROLLED(PANEL_WIDTH);
     }
 #undef UNROLLED
+    counted->has_cells = 1;
 }
 
 /* Writes the running totals of one vector of a plane, and carries them on in `before`. */

@@ -4,6 +4,7 @@
 
 /* Adding this leaves the nearest integer in the lowest bits. */
 #define ROUNDER 0x1.8p52
+#define LOG2_E 0x1.71547652b82fep0
 #define LN2_HIGH 0x1.62e42feep-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
 #define EACH_ROW for (size_t i = 0; i < n_rows; i++)
@@ -22,15 +23,13 @@ INLINE double double_of_bits(uint64_t bits) {
     return value;
 }
 
-/* For x within +-708. */
-INLINE double exponential(double x) {
-    double rounded = x * 0x1.71547652b82fep0 + ROUNDER, twos = rounded - ROUNDER;
-    double r = x - twos * LN2_HIGH - twos * LN2_LOW, r2 = r * r, r4 = r2 * r2;
+/* For r within +-ln(2) / 2. */
+INLINE double small_exponential(double r) {
+    double r2 = r * r, r4 = r2 * r2;
     double low = (1. / 2 + r * (1. / 6)) + r2 * (1. / 24 + r * (1. / 120));
     double middle = (1. / 720 + r * (1. / 5040)) + r2 * (1. / 40320 + r * (1. / 362880));
     double high = (1. / 3628800 + r * (1. / 39916800)) + r2 * (1. / 479001600);
-    double series = 1 + (r + r2 * (low + r4 * (middle + r4 * high)));
-    return double_of_bits(bits_of_double(series) + (bits_of_double(rounded) << 52));
+    return 1 + (r + r2 * (low + r4 * (middle + r4 * high)));
 }
 
 /* For positive normal x: a power of two, and the series of 2 atanh(s) for a rest near one. */
@@ -46,13 +45,22 @@ INLINE double logarithm(double x) {
     return twos * LN2_HIGH + (2 * s + (2 * s * tail + twos * LN2_LOW));
 }
 
-/* Clamps in a loop of its own, since compilers vectorise neither if the two share one. */
-static void exponentials(const double *from, size_t n_rows, double *to) {
-    EACH_ROW {
-        double raised = from[i] < -708 ? -708 : from[i];
-        to[i] = raised > 708 ? 708 : raised;
+/* In three loops: compilers would not vectorise one, and its chain of operations would be too long to overlap. */
+static void exponentials(const double *from, size_t all_rows, double *to) {
+    double rests[STRIP_ROWS];
+    uint64_t exponents[STRIP_ROWS];
+    for (size_t first = 0; first < all_rows; first += STRIP_ROWS) {
+        size_t n_rows = MIN(all_rows - first, STRIP_ROWS);
+        EACH_ROW {
+            double raised = from[first + i] < -708 ? -708 : from[first + i];
+            rests[i] = raised > 708 ? 708 : raised;
+        }
+        EACH_ROW {
+            double rounded = rests[i] * LOG2_E + ROUNDER, twos = rounded - ROUNDER;
+            rests[i] = rests[i] - twos * LN2_HIGH - twos * LN2_LOW, exponents[i] = bits_of_double(rounded) << 52;
+        }
+        EACH_ROW to[first + i] = double_of_bits(bits_of_double(small_exponential(rests[i])) + exponents[i]);
     }
-    EACH_ROW to[i] = exponential(to[i]);
 }
 
 static void logarithms(const double *from, size_t n_rows, double *to) {

@@ -16,7 +16,7 @@ cdef enum:
     ROOM = MAX_BINS + 2 * BIN_GROUP
 
 # Each further level lets the best set gain about this share of one row's variance by chance.
-cdef double CHANCE = 0.75
+cdef double CHANCE = 0.5
 
 
 cdef struct Order:

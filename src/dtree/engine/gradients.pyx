@@ -13,6 +13,8 @@ from dtree.engine.team cimport Task
 
 cdef enum:
     SUM_BITS = 62
+    # Successive rows add to different copies of the sums, so that they need not wait for each other.
+    COPIES = 4
 
 
 @cython.final
@@ -71,7 +73,7 @@ cdef class Gradients:
         Without weights there is nothing to add up, and the second result is None.
         """
         _require_rows(self, leaves.shape[0], leaves.shape[0])
-        self.leaf_of, self.sums = &leaves[0], np.zeros((self.team.size, n_nodes + 2, 4), np.int64)
+        self.leaf_of, self.sums = &leaves[0], np.zeros((self.team.size * COPIES, n_nodes + 1, 4), np.int64)
         for index, total in enumerate((self.magnitudes.pull, self.magnitudes.hessian, self.total_weight)):
             self.scales[index] = math.ldexp(1, min(SUM_BITS - math.frexp(total)[1], 1000))
         step_array, weight_array = np.zeros(n_nodes), np.zeros(n_nodes)
@@ -81,7 +83,7 @@ cdef class Gradients:
         with nogil:
             self.team.run(<Task>_sum_leaves, <void*>self)
             for node in range(n_nodes):
-                for part in range(1, self.team.size):
+                for part in range(1, self.sums.shape[0]):
                     for field in range(3):
                         self.sums[0, node, field] += self.sums[part, node, field]
                 hessian = self.sums[0, node, 1] / self.scales[1] + l2
@@ -142,10 +144,11 @@ cdef void _sum_leaves(Gradients self, int part) noexcept nogil:
     cdef const double* hessians = self.hessian_of
     cdef const double* weights = self.weight_of
     cdef double[3] scales = self.scales
-    cdef int64_t* sums = &self.sums[part, 0, 0]
+    cdef int64_t* sums = &self.sums[part * COPIES, 0, 0]
+    cdef size_t pitch = 4 * self.sums.shape[1]
     cdef int64_t* leaf
     for row in range(first, stop):
-        leaf = sums + 4 * <size_t>leaf_of[row]
+        leaf = sums + <size_t>row % COPIES * pitch + 4 * <size_t>leaf_of[row]
         leaf[0] += <int64_t>(pulls[row] * scales[0])
         leaf[1] += <int64_t>(hessians[row] * scales[1])
         if weights:

@@ -13,7 +13,7 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint8_t, uint64_t
 
 from dtree.engine.bins cimport BinnedColumn, BinnedTable
 from dtree.engine.boost_kernels cimport (
-    BLOCK_ROWS, HESSIAN_BITS, MAX_BINS, PULL_BITS, Judge, Magnitudes, Rounding, Totals, minus, totals_at,
+    BLOCK_ROWS, HESSIAN_BITS, LOOK_AHEAD, MAX_BINS, PULL_BITS, Judge, Magnitudes, Rounding, Totals, minus, totals_at,
 )
 from dtree.engine.buffer cimport extend
 from dtree.engine.column_choice cimport ColumnChooser
@@ -23,7 +23,7 @@ from dtree.engine.draft cimport (
 )
 from dtree.engine.gradients cimport Gradients, first_row_of
 from dtree.engine.heap cimport Heap
-from dtree.engine.histograms cimport Counter, fill_histogram
+from dtree.engine.histograms cimport Counter, Listener, fill_histogram
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.stream cimport next_word
 from dtree.engine.team cimport Task, Team
@@ -36,6 +36,8 @@ cdef enum:
     SPLITS_PER_SIGNAL_CHECK = 64
     CACHE_LINE = 64
 
+# Unless more than this share of the rows have weight, the others are dropped before counting.
+cdef double MOSTLY = 0.85
 # Far above any sum of hessians, and still safe to square in float32.
 cdef double MOST_L2 = 2.0 ** 60
 # A split must explain this many times the variance that rounding gives one row.
@@ -90,6 +92,7 @@ cdef class HistogramGrower:
     # The tree and the step in progress.
     cdef Rounding rounding
     cdef Judge judge
+    cdef bint skips_rows
     cdef uint64_t stream
     cdef int32_t parted, counted, derived  # buds, or NONE
     cdef int32_t searched[2]
@@ -113,7 +116,7 @@ cdef class HistogramGrower:
         self.by_gain = Heap(self.max_leaves)
         self.buds = <Bud*>self.allocate(2 * sizeof(Bud) * self.max_leaves)
         self.cells = <uint64_t*>self.allocate(sizeof(uint64_t) * table.n_rows)
-        self.rows = <int32_t*>self.allocate(sizeof(int32_t) * table.n_rows)
+        self.rows = <int32_t*>self.allocate(sizeof(int32_t) * (table.n_rows + LOOK_AHEAD))
         self.leaves = np.empty(table.n_rows, np.int32)
         self.spare = self.leaf_of = <int32_t*>address(self.leaves)  # free until the tree is whole
         cdef size_t histogram_bytes = sizeof(int32_t) * table.histogram_size
@@ -145,6 +148,8 @@ cdef class HistogramGrower:
                 part.stop_column += 1
         else:
             first, stop = (stop * index + size - 1) // size, (stop * (index + 1) + size - 1) // size
+            part.counter.on_counted = <Listener>_search_columns
+            part.counter.owner, part.counter.part = <void*>self, index
             if first < stop:
                 part.first_column = table.bytes[table.panels[first].first].first
                 part.stop_column = table.bytes[table.panels[stop - 1].stop - 1].stop
@@ -174,6 +179,7 @@ cdef class HistogramGrower:
             self.buds[0].parent, self.buds[0].first_child = NONE, 0
             self.buds[0].lowest, self.buds[0].highest = -INFINITY, INFINITY
             self.examine(NONE, 0, NONE)
+            self.skips_rows = self.buds[0].totals.n_rows < MOSTLY * self.table.n_rows  # the next root too
             while self.by_gain.size and n_leaves < self.max_leaves:
                 n_leaves += 1
                 self.split(self.by_gain.pop(), n_leaves < self.max_leaves)
@@ -325,6 +331,7 @@ cdef class HistogramGrower:
 
     cdef inline void count_rows(self, Part* part, int32_t* histogram) noexcept nogil:
         cdef const int32_t* span = part.spans + 2 * self.counted
+        part.counter.skips_rows = self.skips_rows
         fill_histogram(&part.counter, self.rows + span[0], span[1] - span[0], histogram)
 
     cdef int draft_buds(self) except -1:
@@ -397,14 +404,27 @@ cdef void _serve_shard(HistogramGrower self, int index) noexcept nogil:
 
 cdef void _serve_columns(HistogramGrower self, int index) noexcept nogil:
     cdef Part* part = self.parts + index
+    cdef int which
+    if self.n_shards > 1:
+        _search_columns(self, index, part.first_column, part.stop_column)
+    elif part.counter.n_panels:
+        self.count_rows(part, self.buds[self.counted].histogram)
+    for which in range(2):
+        if self.searched[which] != NONE:
+            settle(&part.searches[which])
+    if index == 0 and self.counted == 0:
+        self.buds[0].totals = part.searches[0].judge.node
+
+
+cdef void _search_columns(HistogramGrower self, int index, int32_t first, int32_t stop) noexcept nogil:
+    """Completes some columns of the histograms, and tries their cuts."""
+    cdef Part* part = self.parts + index
     cdef int32_t* counted = self.buds[self.counted].histogram
     cdef const BinnedColumn* column
     cdef const Bud* bud
     cdef Totals totals
     cdef int32_t place, shard, which, direction
-    if self.n_shards == 1 and part.counter.n_panels:
-        self.count_rows(part, counted)
-    for place in range(part.first_column, part.stop_column):
+    for place in range(first, stop):
         column = self.table.columns + place
         for shard in range(1, self.n_shards):
             active_kernels().boost.add_planes(
@@ -424,11 +444,6 @@ cdef void _serve_columns(HistogramGrower self, int index) noexcept nogil:
             if self.is_tried[which, column.source]:
                 direction = self.directions[column.source]
                 try_column(&part.searches[which], column, bud.histogram + column.start, direction)
-    for which in range(2):
-        if self.searched[which] != NONE:
-            settle(&part.searches[which])
-    if index == 0 and self.counted == 0:
-        self.buds[0].totals = part.searches[0].judge.node
 
 
 cdef void _label_rows(HistogramGrower self, int index) noexcept nogil:

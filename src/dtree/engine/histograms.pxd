@@ -3,6 +3,8 @@ from libc.stdint cimport int32_t, uint64_t
 from dtree.engine.bins cimport BinnedColumn, Byte, Panel
 from dtree.engine.boost_kernels cimport BLOCK_ROWS, CELLS_PITCH, LOOK_AHEAD, MAX_BINS, PANEL_WIDTH
 
+ctypedef void (*Listener)(void* owner, int part, int32_t first, int32_t stop) noexcept nogil
+
 
 cdef struct Counter:
     # One thread's means to build histograms. The sums are zero between calls.
@@ -15,6 +17,11 @@ cdef struct Counter:
     const Panel* panels
     int32_t n_panels
     const uint64_t* cell_of_row
+    bint skips_rows  # whether so many rows lack weight that it pays to leave them out
+    # Unless NULL, this hears of each run of columns as soon as they are whole, and so still in the cache.
+    Listener on_counted
+    void* owner
+    int part
 
 
 cdef void fill_histogram(

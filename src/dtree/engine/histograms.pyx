@@ -2,29 +2,38 @@
 
 from libc.stdint cimport uint8_t
 
+from dtree.engine.boost_kernels cimport Counted
 from dtree.engine.simd cimport active_kernels
 
 
 cdef void fill_histogram(
     Counter* counter, const int32_t* rows, int32_t n_rows, int32_t* histogram
 ) noexcept nogil:
-    """Overwrites the columns of the counter's panels."""
-    cdef int32_t n_blocks = max(n_rows - 1, 0) // BLOCK_ROWS + 1, block, start, stop, n_kept, index, place
+    """Overwrites the columns of the counter's panels. `rows` ascend, and are read a little past their end."""
+    cdef int32_t n_blocks = max(n_rows - 1, 0) // BLOCK_ROWS + 1, block, start, stop, index, place
     cdef const Panel* panel
     cdef uint64_t* sums
+    cdef Counted counted
     for block in range(n_blocks):
         start, stop = <long long>n_rows * block // n_blocks, <long long>n_rows * (block + 1) // n_blocks
-        n_kept = active_kernels().boost.gather_cells(
-            rows + start, stop - start, counter.cell_of_row, counter.rows, counter.cells
-        )
+        counted = Counted(rows + start, rows[start], stop - start, False, counter.cell_of_row, &counter.cells[0])
+        if counter.skips_rows:
+            counted.rows, counted.has_cells = counter.rows, True
+            counted.n_rows = active_kernels().boost.gather_cells(
+                rows + start, stop - start, counter.cell_of_row, counter.rows, counter.cells
+            )
+        elif start < stop and rows[stop - 1] - rows[start] == stop - 1 - start:
+            counted.rows = NULL
         for index in range(counter.n_panels):
             panel = counter.panels + index
-            active_kernels().boost.count_panel(
-                panel.rows, panel.stop - panel.first, counter.rows, counter.cells, n_kept, counter.sums
-            )
+            active_kernels().boost.count_panel(panel.rows, panel.stop - panel.first, &counted, counter.sums)
             for place in range(panel.stop - panel.first):
                 sums = counter.sums + place * CELLS_PITCH
                 _empty(counter, counter.bytes[panel.first + place], sums, block > 0, histogram)
+            if counter.on_counted and block == n_blocks - 1:
+                counter.on_counted(
+                    counter.owner, counter.part, counter.bytes[panel.first].first, counter.bytes[panel.stop - 1].stop
+                )
 
 
 cdef inline void _empty(

@@ -15,12 +15,12 @@ from dtree.engine.histogram_grower import HistogramGrower
 from dtree.engine.job import UNLIMITED, Rules, Sample, Targets
 from dtree.engine.losses import Floats, Leaves
 from dtree.engine.nodes import expand
+from dtree.engine.predict import Predictor
 from dtree.engine.pruning import prune
-from dtree.engine.ranks import presort
+from dtree.engine.ranks import RankTable, presort
+from dtree.engine.routing import route_rows
 from dtree.engine.team import Team
 from dtree.engine.tree import Splits, Summaries, Tree
-from dtree.engine.walk_plain import PlainLayout
-from dtree.engine.walk_sparse import SparseLayout
 from dtree.table import Table
 
 # A thread pays for its share of the waiting once the table has this many values for it. A bin, which every
@@ -29,6 +29,8 @@ _VALUES_PER_THREAD = 100_000
 _VALUES_PER_BIN = 30
 # Shards of rows pay once each has this many rows per bin, since each needs a histogram of its own.
 _SHARD_ROWS_PER_BIN = 4
+# Up to here, asking all rows every question is quicker than walking each.
+_MOST_ROUTED_LEAVES = 32
 
 
 @dataclass(frozen=True)
@@ -97,11 +99,11 @@ class ExactShaper:
         tree = grow_tree(self._ranks, targets, self._rules, Sample(weights=weights), seed, self._n_threads)
         tree = prune(tree, self._ccp_alpha)
         nodes = expand(tree)
-        return Shape(tree.splits, nodes.n_rows, nodes.impurity * nodes.weight, leaves_of(tree, self._table))
+        return Shape(tree.splits, nodes.n_rows, nodes.impurity * nodes.weight, leaves_of(tree, self._table, self._ranks))
 
 
-def leaves_of(tree: Tree, table: Table) -> Leaves:
-    """The node that each row reaches."""
-    leaves, plain = np.empty((1, table.n_rows), np.intp), PlainLayout([tree], table.n_columns)
-    (SparseLayout(plain) if table.is_sparse else plain).apply(table.columns, leaves, 0, table.n_rows)
-    return leaves[0].astype(np.int32)
+def leaves_of(tree: Tree, table: Table, ranks: RankTable) -> Leaves:
+    """The node that each row of a table reaches, given also its presort."""
+    if tree.n_leaves <= _MOST_ROUTED_LEAVES:
+        return route_rows(tree.splits, ranks)
+    return Predictor([tree], table.n_columns).leaves(table, 1)[:, 0].astype(np.int32)

@@ -84,7 +84,7 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
             weights = np.maximum(weights / total(weights), floor)
             sample = self._sample(data._replace(weights=weights), template, n_rows, seed)
             tree = prune(grow_tree(ranks, targets, rules, sample, seed, n_threads), template.ccp_alpha)
-            verdict = self._judge(expand(tree).value, leaves_of(tree, data.table), data, weights)
+            verdict = self._judge(expand(tree).value, leaves_of(tree, data.table, ranks), data, weights)
             if trees and not verdict.say:
                 break
             trees.append(tree)

@@ -46,6 +46,7 @@ HISTOGRAM_PARAMETERS: Allowed = {
 }
 _MOST_INTERACTING = {"no_interactions": 1, "pairwise": 2}
 # On a scale of logarithms, Newton's step for a rare class overshoots so far that a fit may never recover.
+# The limit grows with the classes, as the first step towards any of them does.
 _LONGEST_LOG_STEP = 10.0
 _AUTO_STOPPING_ROWS = 10_000
 # A scorer sees no more training rows than this, since it runs in every round.
@@ -107,7 +108,7 @@ class BaseHistogramBoosting(BaseBoosting):
         else:
             base, trees = problem.loss.base(problem.y, fitted_weights), []
             scores = base[:, np.newaxis].repeat(len(problem.y), axis=1)
-        longest_step = None if problem.loss.link == "identity" else _LONGEST_LOG_STEP
+        longest_step = None if problem.loss.link == "identity" else _LONGEST_LOG_STEP + 2 * (len(scores) - 1)
         pace = Pace(self.learning_rate, self.l2_regularization, self.subsample, longest_step)
         booster = Booster(shaper, problem.loss, problem.y, fitted_weights, scores, pace)
 
