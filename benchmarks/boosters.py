@@ -1,18 +1,20 @@
 """Histogram boosting with the same settings in every library: fitting, and predicting."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.data import Parts, as_codes
-from benchmarks.fit import loss_of
+from benchmarks.fit import MISSING_FILL, Fit, loss_of
 from benchmarks.measure import Work
 
 LEAVES, BINS, LEARNING_RATE, MIN_ROWS_LEAF = 31, 255, 0.1, 20
+BATCH_ROWS, SINGLE_ROWS = 10_000, 500
 
 
 @dataclass(frozen=True)
@@ -69,3 +71,73 @@ class Boost(Work):
     def loss(self, outcome: Any, parts: Parts) -> float:
         predict = outcome.predict_proba if parts.classify else outcome.predict
         return loss_of(predict(self.columns(parts.X_test)), parts)
+
+
+@dataclass(frozen=True)
+class Predict(Boost):
+    """`BATCH_ROWS` test rows as a float32 matrix, categories as codes. oneDAL serves LightGBM's model."""
+
+    def prepare(self, parts: Parts, seed: int) -> Callable[[], Any]:
+        X, X_test = as_codes(parts.X, "C"), as_codes(parts.X_test, "C")
+        batch: Any = np.resize(X_test, (BATCH_ROWS, X.shape[1]))
+        if self.library == "ydf":
+            predict = partial(self.ydf_model(X, parts).predict, num_threads=1)
+            batch = {f"x{place}": column.copy() for place, column in enumerate(batch.T)}
+        else:
+            fitter = replace(self, library="lightgbm") if self.library == "daal4py" else self
+            model = fitter.estimator(parts.classify, seed).fit(X, parts.y)
+            if self.library == "daal4py":
+                import_module("daal4py").daalinit(1)
+                model = import_module("daal4py.mb").convert_model(model)
+            predict = model.predict_proba if parts.classify else model.predict
+        predict(batch)
+        return partial(predict, batch)
+
+    def ydf_model(self, X: Any, parts: Parts) -> Any:
+        ydf = import_module("ydf")
+        ydf.verbose(0)
+        return ydf.GradientBoostedTreesLearner(
+            label="target",
+            task=ydf.Task.CLASSIFICATION if parts.classify else ydf.Task.REGRESSION,
+            num_trees=self.rounds,
+            growing_strategy="BEST_FIRST_GLOBAL",
+            max_num_nodes=LEAVES,
+            max_depth=-1,
+            min_examples=MIN_ROWS_LEAF,
+            early_stopping="NONE",
+            validation_ratio=0,
+            discretize_numerical_columns=True,
+        ).train(pd.DataFrame(X).add_prefix("x").assign(target=parts.y))
+
+    def loss(self, outcome: Any, parts: Parts) -> float:
+        return np.nan
+
+
+class PredictRows(Predict):
+    """`SINGLE_ROWS` rows, a call each. ONNX Runtime serves dtree's own export."""
+
+    def prepare(self, parts: Parts, seed: int) -> Callable[[], Any]:
+        model = replace(self, library="dtree").estimator(parts.classify, seed).fit(as_codes(parts.X), parts.y)
+        rows: Any = list(
+            np.resize(as_codes(parts.X_test, "C"), (SINGLE_ROWS, parts.X.shape[1])).astype(float)
+        )
+        predict = model.predict_proba_one if parts.classify else model.predict_one
+        if self.library == "onnxruntime":
+            runtime = import_module("onnxruntime")
+            options = runtime.SessionOptions()
+            options.intra_op_num_threads = 1
+            session = runtime.InferenceSession(
+                import_module("dtree").to_onnx(model).SerializeToString(), options
+            )
+            predict = partial(session.run, ["probabilities" if parts.classify else "prediction"])
+            rows = [{"X": row[np.newaxis]} for row in rows]
+        for row in rows:
+            predict(row)
+        return lambda: [predict(row) for row in rows]
+
+
+class FitCompleted(Fit):
+    """For scikit-learn's boosters, which take no missing values: every library gets them filled in."""
+
+    def columns(self, X: pd.DataFrame) -> Any:
+        return np.nan_to_num(as_codes(X), nan=MISSING_FILL)

@@ -14,6 +14,11 @@ NAMES = {
     "sklearnex": "scikit-learn-intelex",
     "snapml": "Snap ML",
     "ydf": "YDF",
+    "lightgbm": "LightGBM",
+    "xgboost": "XGBoost",
+    "bonsai": "bonsai-gbt",
+    "daal4py": "oneDAL",
+    "onnxruntime": "ONNX Runtime",
     "onnxruntime": "ONNX Runtime",
     "tl2cgen": "TL2cgen",
 }
@@ -120,10 +125,10 @@ def seconds_table(grid: Grid, ratios: dict[str, Ratios] | None = None) -> str:
     return figures(grid, "seconds", " (s)", ratios)
 
 
-def shares(grid: Grid, figure: str) -> Ratios:
-    """Per line: dtree's loss or memory over scikit-learn's."""
+def shares(grid: Grid, figure: str, peer: str = "sklearn") -> Ratios:
+    """Per line: dtree's loss or memory over a peer's."""
     return {
-        name: ratio(getattr(line["dtree"], figure), getattr(line["sklearn"], figure))
+        name: ratio(getattr(line["dtree"], figure), getattr(line[peer], figure))
         for name, line in grid.items()
     }
 

@@ -27,4 +27,5 @@ SUITES = [
     "pruning",
     "predict",
     "shapley",
+    "boosting",
 ]

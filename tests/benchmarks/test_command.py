@@ -10,7 +10,8 @@ import pytest
 from dtree.engine.simd import AVAILABLE
 
 ROOT = Path(__file__).parents[2]
-WITHOUT_PEERS = ["--without=sklearnex", "--without=snapml", "--without=ydf"]
+PEERS = ["sklearnex", "snapml", "ydf", "lightgbm", "xgboost", "bonsai", "daal4py", "onnxruntime"]
+WITHOUT_PEERS = [f"--without={peer}" for peer in PEERS]
 
 
 def benchmark(*arguments):
@@ -33,7 +34,10 @@ def test_every_target_is_measured_unless_its_peer_is_missing(full_run):
         unmeasured.remove("Forest: peak memory over scikit-learn's")
     if "avx512" not in AVAILABLE:
         unmeasured.remove("AVX2 forced: speed against AVX-512")
-    assert unmeasured == {"Frame: speed against YDF"}
+    needs_boosters = ("against bonsai-gbt", "LightGBM's", "prediction: against")
+    assert {work for work in unmeasured if not any(words in work for words in needs_boosters)} == {
+        "Frame: speed against YDF"
+    }
 
 
 def test_a_forced_instruction_set_gives_the_same_loss(full_run):

@@ -21,9 +21,13 @@ N_LEVELS = np.array([0, 0, 0, 0, 0, 6], np.int32)
 def problem(seed, n_rows):
     """Continuous, gappy, binary, small and categorical columns, with weighted gradients."""
     random = np.random.default_rng(seed)
-    X = np.column_stack([*random.normal(size=(2, n_rows)), *random.integers([2, 3, 9, 6], size=(n_rows, 4)).T])
+    X = np.column_stack(
+        [*random.normal(size=(2, n_rows)), *random.integers([2, 3, 9, 6], size=(n_rows, 4)).T]
+    )
     pulls = X[:, 0] * X[:, 2] + np.sin(X[:, 5] * 2) + random.normal(size=n_rows)
-    X[:, [1, 4]] = np.where(random.random((n_rows, 2)) < 0.2 + 0.2 * (pulls[:, None] > 0), np.nan, X[:, [1, 4]])
+    X[:, [1, 4]] = np.where(
+        random.random((n_rows, 2)) < 0.2 + 0.2 * (pulls[:, None] > 0), np.nan, X[:, [1, 4]]
+    )
     weights = random.uniform(0.5, 2, n_rows) * (random.random(n_rows) < random.choice([0.6, 0.95]))
     return X, pulls, random.uniform(0.2, 1, n_rows), weights
 
@@ -67,7 +71,9 @@ def check_against_brute_force(seed, n_rows, rules):
         left = shape.leaves[rows] < rights[node]
         gain = gain_of(left, pulls[rows], hessians[rows], rules.l2)
         assert gain >= best * 0.995
-        assert shape.loss[node] - shape.loss[node + 1] - shape.loss[rights[node]] == pytest.approx(gain, 5e-3, 1e-3)
+        assert shape.loss[node] - shape.loss[node + 1] - shape.loss[rights[node]] == pytest.approx(
+            gain, 5e-3, 1e-3
+        )
         visit(node + 1, rows[left], depth + 1)
         visit(rights[node], rows[~left], depth + 1)
 

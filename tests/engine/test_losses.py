@@ -37,7 +37,11 @@ def test_exp_and_log_are_accurate_and_the_same_everywhere(instruction_set):
 def test_derivatives_are_those_of_the_loss(instruction_set, loss):
     random = np.random.default_rng(0)
     has_classes = isinstance(loss, losses.Logistic)
-    y = random.integers(max(loss.n_scores, 2), size=301).astype(float) if has_classes else random.gamma(2, size=301)
+    y = (
+        random.integers(max(loss.n_scores, 2), size=301).astype(float)
+        if has_classes
+        else random.gamma(2, size=301)
+    )
     scores, gradients = random.normal(size=(loss.n_scores, 301)), Gradients(301, Team(1))
     loss.start_round(gradients, y, scores, None)
     loss.derive(gradients, y, scores, 0)
@@ -49,7 +53,10 @@ def test_derivatives_are_those_of_the_loss(instruction_set, loss):
         assert_allclose(gradients.hessians, factor * (low + high - 2 * middle) / 1e-8, atol=1e-5)
 
 
-@given(st.lists(st.tuples(st.integers(-5, 5), st.integers(1, 4)), min_size=1), st.sampled_from([0.25, 0.5, 0.875]))
+@given(
+    st.lists(st.tuples(st.integers(-5, 5), st.integers(1, 4)), min_size=1),
+    st.sampled_from([0.25, 0.5, 0.875]),
+)
 def test_a_weighted_quantile_is_that_of_repeated_rows(rows, share):
     values, weights = np.array(rows, float).T.copy()
     repeated = values.repeat(weights.astype(int))

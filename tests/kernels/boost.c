@@ -52,7 +52,10 @@ static void run_histograms(const BoostKernels *kernels) {
     int32_t n_kept = round_gradients(kernels, cells), width = 1 + draw(PANEL_WIDTH);
     int32_t n_bins = BIN_GROUP * (1 + draw(MAX_BINS / BIN_GROUP));
     for (int32_t i = 0; i < n_rows * width; i++) panel[i] = draw(n_bins);
-    kernels->count_panel(panel, width, rows, cells, n_kept, sums);
+    uint64_t fetched[ROOM];
+    Counted ways[] = {{rows, 0, n_kept, 1, NULL, cells}, {NULL, 0, n_kept, 0, cells, NULL}, {rows, 0, n_kept / 2, 0, cells, fetched}};
+    for (int32_t i = n_kept; i < n_rows; i++) cells[i] = 0;
+    kernels->count_panel(panel, width, &ways[draw(3)], sums);
     RECORD("count_panel", sums, width * CELLS_PITCH);
     kernels->empty_sums(sums, n_bins, 0, planes, MAX_BINS);
     kernels->empty_sums(sums + (width - 1) * CELLS_PITCH, n_bins, 1, planes, MAX_BINS);

@@ -34,12 +34,16 @@ def test_samme_agrees_with_scikit_learn():
     assert_allclose(ours.predict_proba(WINE[0]), theirs.predict_proba(WINE[0]))
 
 
-@pytest.mark.parametrize(("loss", "shaped"), [("linear", abs), ("square", np.square), ("exponential", lambda e: 1 - np.exp(-e))])
+@pytest.mark.parametrize(
+    ("loss", "shaped"), [("linear", abs), ("square", np.square), ("exponential", lambda e: 1 - np.exp(-e))]
+)
 def test_r2_follows_druckers_steps_and_predicts_the_weighted_median(loss, shaped):
     X, y = make_friedman1(200, random_state=0)
     model = dtree.AdaBoostRegressor(n_estimators=5, loss=loss, random_state=0).fit(X, y)
     predictions, weights = np.array([tree.predict(X) for tree in model.estimators_]), np.ones(len(y))
-    for predicted, error, say in zip(predictions, model.estimator_errors_, model.estimator_weights_, strict=True):
+    for predicted, error, say in zip(
+        predictions, model.estimator_errors_, model.estimator_weights_, strict=True
+    ):
         misses = shaped(abs(predicted - y) / abs(predicted - y).max())
         assert_allclose([error, say], [np.average(misses, weights=weights), np.log(1 / error - 1)])
         weights *= (error / (1 - error)) ** (1 - misses)
@@ -54,7 +58,9 @@ def test_a_bag_is_the_mean_of_members_on_their_own_rows_and_columns(bootstrap):
         max_samples=0.5, max_features=4, bootstrap=bootstrap, bootstrap_features=bootstrap, random_state=0
     ).fit(X, y)
     members = list(zip(model.estimators_, model.estimators_features_, model.estimators_samples_, strict=True))
-    assert_allclose(model.predict(X), np.mean([tree.predict(X[:, columns]) for tree, columns, _ in members], axis=0))
+    assert_allclose(
+        model.predict(X), np.mean([tree.predict(X[:, columns]) for tree, columns, _ in members], axis=0)
+    )
     for tree, columns, rows in members:
         assert (len(columns), len(rows), len(set(rows)) < 100) == (4, 100, bootstrap)
         assert_allclose(tree.predict(X[rows][:, columns]), y[rows])
@@ -77,7 +83,9 @@ def test_bagging_is_the_same_with_threads_and_with_a_warm_start():
 
 @pytest.mark.parametrize("name", ["AdaBoostClassifier", "BaggingClassifier"])
 def test_another_base_is_scikit_learns_work_and_can_only_be_pickled(name):
-    ours, theirs = (getattr(module, name)(GaussianNB(), random_state=0).fit(*WINE) for module in (dtree, ensemble))
+    ours, theirs = (
+        getattr(module, name)(GaussianNB(), random_state=0).fit(*WINE) for module in (dtree, ensemble)
+    )
     assert_array_equal(pickle.loads(pickle.dumps(ours)).predict_proba(WINE[0]), theirs.predict_proba(WINE[0]))
     assert len(ours.estimators_) == len(theirs.estimators_)
     with pytest.raises(TypeError, match=r"GaussianNB.*pickled"):
@@ -88,10 +96,16 @@ def test_another_base_is_scikit_learns_work_and_can_only_be_pickled(name):
 
 def test_scikit_learns_committees_take_dtree_members_and_raw_frames():
     (X, y), (X_test, y_test) = frame(), frame(seed=1)
-    members = [("bag", dtree.BaggingRegressor(random_state=0)), ("boost", dtree.HistGradientBoostingRegressor(max_iter=30))]
+    members = [
+        ("bag", dtree.BaggingRegressor(random_state=0)),
+        ("boost", dtree.HistGradientBoostingRegressor(max_iter=30)),
+    ]
     for committee in ensemble.VotingRegressor(members), ensemble.StackingRegressor(members, Ridge(), cv=2):
         assert committee.fit(X, y).score(X_test, y_test) > 0.5
-    voters = [("ada", dtree.AdaBoostClassifier()), ("boost", dtree.GradientBoostingClassifier(n_estimators=30))]
+    voters = [
+        ("ada", dtree.AdaBoostClassifier()),
+        ("boost", dtree.GradientBoostingClassifier(n_estimators=30)),
+    ]
     assert ensemble.VotingClassifier(voters, voting="soft").fit(X, y > 0).score(X_test, y_test > 0) > 0.75
 
 

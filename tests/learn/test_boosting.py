@@ -55,7 +55,9 @@ def test_files_pickles_single_rows_and_stages_all_predict_the_same(instruction_s
     model.save(file)
     for copy in dtree.load(io.BytesIO(file.getvalue())), pickle.loads(pickle.dumps(model)):
         assert_array_equal(getattr(copy, name)(X), expected)
-    assert_array_equal([getattr(model, name + "_one")(row) for row in X.to_dict("records")[:80]], expected[:80])
+    assert_array_equal(
+        [getattr(model, name + "_one")(row) for row in X.to_dict("records")[:80]], expected[:80]
+    )
     stages = list(getattr(model, "staged_" + name)(X))
     assert_array_equal(stages[-1], expected)
     shorter = clone(estimator).set_params(**{"max_iter" if hasattr(model, "max_iter") else "n_estimators": 2})
@@ -69,12 +71,16 @@ def test_importances_find_the_column_that_matters(estimator, n_classes):
     assert dtree.permutation_importance(model, X, y, 2, random_state=0).importances_mean.argmax() == 0
 
 
-@pytest.mark.parametrize("estimator", [HistRegressor(max_iter=5, max_bins=8), GradientBoostingRegressor(n_estimators=5)])
+@pytest.mark.parametrize(
+    "estimator", [HistRegressor(max_iter=5, max_bins=8), GradientBoostingRegressor(n_estimators=5)]
+)
 def test_training_rows_reach_the_leaves_that_counted_them(estimator):
     model, X, _ = fitted(estimator)
     for tree, leaves in zip(model.model_.trees, model.model_.apply(X).T, strict=True):
         is_leaf = tree.splits.column < 0
-        assert_array_equal(np.bincount(leaves, minlength=tree.n_nodes)[is_leaf], tree.summaries.n_rows[is_leaf])
+        assert_array_equal(
+            np.bincount(leaves, minlength=tree.n_nodes)[is_leaf], tree.summaries.n_rows[is_leaf]
+        )
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -82,8 +88,9 @@ def test_exact_boosting_agrees_with_scikit_learn(n_classes):
     X, y = frame()
     X = X[["a", "b", "c"]].fillna(0).to_numpy(np.float32)
     name, y = ("Classifier", np.digitize(y, [0, 1][: n_classes - 1])) if n_classes else ("Regressor", y)
+    weights = np.random.default_rng(0).uniform(1, 2, len(y))  # or splits would tie
     ours, theirs = (
-        getattr(module, "GradientBoosting" + name)(n_estimators=8, min_samples_leaf=30).fit(X, y)
+        getattr(module, "GradientBoosting" + name)(n_estimators=8, min_samples_leaf=30).fit(X, y, weights)
         for module in (dtree, ensemble)
     )
     method = "decision_function" if n_classes else "predict"
@@ -92,7 +99,10 @@ def test_exact_boosting_agrees_with_scikit_learn(n_classes):
     assert_allclose(ours.feature_importances_, theirs.feature_importances_)
 
 
-@pytest.mark.parametrize("estimator", [HistRegressor("quantile", quantile=0.8), GradientBoostingRegressor(loss="quantile", alpha=0.8)])
+@pytest.mark.parametrize(
+    "estimator",
+    [HistRegressor("quantile", quantile=0.8), GradientBoostingRegressor(loss="quantile", alpha=0.8)],
+)
 def test_a_quantile_has_its_share_of_rows_below_it(estimator):
     model, X, y = fitted(estimator)
     assert np.mean(y <= model.predict(X)) == pytest.approx(0.8, abs=0.04)
@@ -107,7 +117,7 @@ def log_loss_derivatives(y, raw):
     ("estimator", "function"),
     [
         (HistRegressor(max_iter=5, early_stopping=True), lambda y, raw: raw - y),
-        (HistClassifier(max_iter=5, early_stopping=True), log_loss_derivatives),
+        (HistClassifier(max_iter=5, early_stopping=True, validation_fraction=0.2), log_loss_derivatives),
         (GradientBoostingClassifier(n_estimators=5), log_loss_derivatives),
     ],
 )
@@ -143,7 +153,9 @@ def test_a_refused_fit_names_the_cause_and_keeps_the_earlier_model(parameters, m
 
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "poisson"])
 def test_monotonic_constraints_hold(loss):
-    model, X, _ = fitted(HistRegressor(loss, max_iter=30, min_samples_leaf=3, monotonic_cst={"a": 1, "b": -1}))
+    model, X, _ = fitted(
+        HistRegressor(loss, max_iter=30, min_samples_leaf=3, monotonic_cst={"a": 1, "b": -1})
+    )
     for name, sign in ("a", 1), ("b", -1):
         swept = np.array([model.predict(X[:60].assign(**{name: value})) for value in np.linspace(-3, 3, 25)])
         assert (sign * np.diff(swept, axis=0) >= 0).all()
@@ -190,7 +202,9 @@ def test_the_unit_of_the_target_does_not_matter(scale, offset):
 )
 def test_a_warm_start_continues_the_same_fit(estimator, name):
     whole, X, y = fitted(clone(estimator).set_params(**{name: 8}))
-    parts = fitted(clone(estimator).set_params(**{name: 3}, warm_start=True))[0].set_params(**{name: 8}).fit(X, y)
+    parts = (
+        fitted(clone(estimator).set_params(**{name: 3}, warm_start=True))[0].set_params(**{name: 8}).fit(X, y)
+    )
     assert_array_equal(parts.predict_proba(X), whole.predict_proba(X))
     assert_array_equal(parts.train_score_, whole.train_score_)
 
@@ -203,7 +217,9 @@ def test_early_stopping_watches_the_given_rows(scoring, factor):
     errors = [np.mean((predicted - y_val) ** 2) for predicted in model.staged_predict(X_val)]
     assert 3 < model.n_iter_ < 100
     assert_allclose(model.validation_score_[1:], -factor * np.array(errors))
-    assert_array_equal(model.predict(X_val), clone(model).set_params(max_iter=model.n_iter_).fit(*frame()).predict(X_val))
+    assert_array_equal(
+        model.predict(X_val), clone(model).set_params(max_iter=model.n_iter_).fit(*frame()).predict(X_val)
+    )
 
 
 def test_holding_rows_out_keeps_a_class_of_one_row():

@@ -47,6 +47,11 @@ def fitted_estimators(X, spend):
         "median_tree": dtree.DecisionTreeRegressor(criterion="absolute_error", **small).fit(X, spend),
         "classes_forest": dtree.RandomForestClassifier(3, **small).fit(X, tier.astype(object)),
         "voting_forest": dtree.ExtraTreesClassifier(3, voting="hard", **small).fit(X, spend > 2.5),
+        "classes_booster": dtree.HistGradientBoostingClassifier(max_iter=2, **small).fit(X, tier),
+        "poisson_booster": dtree.HistGradientBoostingRegressor("poisson", max_iter=3).fit(X, abs(spend)),
+        "two_class_booster": dtree.GradientBoostingClassifier(n_estimators=3, **small).fit(X, spend > 2.5),
+        "weighted_votes": dtree.AdaBoostClassifier(n_estimators=4, random_state=0).fit(X, tier),
+        "weighted_median": dtree.AdaBoostRegressor(n_estimators=3, random_state=0).fit(X, spend),
         "two_outputs_tree": dtree.DecisionTreeClassifier(**small).fit(
             X, np.c_[spend // 2, spend // 3].astype(int)
         ),

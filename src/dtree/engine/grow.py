@@ -63,6 +63,26 @@ def grow_tree(
     return _as_tree([np.concatenate(pieces) for pieces in zip(*in_preorder, strict=True)], targets)
 
 
+class Regrower:
+    """Grows one tree after another in the same scratch space, as boosting does.
+
+    The values of the targets may be overwritten between trees, within a factor of 2^32 in size.
+    """
+
+    def __init__(self, ranks: RankTable, targets: Targets, rules: Rules, n_threads: int) -> None:
+        _check(ranks, targets, rules)
+        self._job, self._n_threads = (ranks, targets, rules), n_threads
+        self._planter = Planter(ranks.n_rows, targets)
+        self._grower = Grower(ranks, targets, rules, threading.Event())
+
+    def grow(self, sample: Sample, seed: int) -> Tree:
+        ranks, targets, rules = self._job
+        is_large = ranks.n_rows * ranks.n_columns > _TASKS_PER_THREAD * _VALUES_PER_TASK
+        if self._n_threads > 1 and rules.max_depth > 1 and is_large:
+            return grow_tree(ranks, targets, rules, sample, seed, self._n_threads)
+        return _as_tree(self._grower.grow(self._planter.plant(sample, seed)), targets)
+
+
 def grow_trees(
     ranks: RankTable,
     targets: Targets,

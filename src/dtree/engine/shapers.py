@@ -10,7 +10,7 @@ from dtree.engine.binning import ColumnBins
 from dtree.engine.bins import BinnedTable, encode_tables
 from dtree.engine.boosting import Shape
 from dtree.engine.gradients import Gradients
-from dtree.engine.grow import grow_tree
+from dtree.engine.grow import Regrower
 from dtree.engine.histogram_grower import HistogramGrower
 from dtree.engine.job import UNLIMITED, Rules, Sample, Targets
 from dtree.engine.losses import Floats, Leaves
@@ -90,16 +90,26 @@ class ExactShaper:
     ) -> None:
         self._table, self._rules, self._ccp_alpha, self._n_threads = table, rules, ccp_alpha, n_threads
         self._ranks = presort(table.columns, n_levels, n_threads)
+        self._grower: Regrower | None = None
+        self._pulls, self._size = np.empty((table.n_rows, 1)), 0.0
         self.team = Team(1)
         self.gradients = Gradients(table.n_rows, self.team)
 
     def shape(self, weights: Floats | None, total_weight: float, min_hessian: float, seed: int) -> Shape:
-        targets = Targets.of_values(self.gradients.pulls[:, np.newaxis].copy(), "squared_error")
+        self._pulls[:, 0] = self.gradients.pulls
         self.gradients.weigh(weights, total_weight)
-        tree = grow_tree(self._ranks, targets, self._rules, Sample(weights=weights), seed, self._n_threads)
-        tree = prune(tree, self._ccp_alpha)
+        size = max(self._pulls.max(), -self._pulls.min())
+        if self._grower is None or not self._size / 2**32 <= size <= self._size * 2**32:
+            targets = Targets.of_values(self._pulls, "squared_error")  # a view of them
+            self._grower, self._size = Regrower(self._ranks, targets, self._rules, self._n_threads), size
+        tree = prune(self._grower.grow(Sample(weights=weights), seed), self._ccp_alpha)
         nodes = expand(tree)
-        return Shape(tree.splits, nodes.n_rows, nodes.impurity * nodes.weight, leaves_of(tree, self._table, self._ranks))
+        return Shape(
+            tree.splits,
+            nodes.n_rows,
+            nodes.impurity * nodes.weight,
+            leaves_of(tree, self._table, self._ranks),
+        )
 
 
 def leaves_of(tree: Tree, table: Table, ranks: RankTable) -> Leaves:

@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from dtree.engine.arithmetic import exp, log, total
 from dtree.engine.draws import draw_counts
-from dtree.engine.grow import grow_tree
+from dtree.engine.grow import Regrower
 from dtree.engine.job import Sample
 from dtree.engine.losses import Floats
 from dtree.engine.nodes import expand
@@ -76,6 +76,7 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
         rules = rules_of(template, data, n_rows, random_cuts=template.splitter == "random", in_ensemble=False)
         n_threads = thread_count(self.n_jobs)
         ranks = presort(data.table.columns, data.schema.n_levels, n_threads)
+        grower = Regrower(ranks, targets, rules, n_threads)
 
         trees: list[Tree] = []
         says, errors = np.zeros(self.n_estimators), np.ones(self.n_estimators)
@@ -83,7 +84,7 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
         for index, seed in enumerate(seeds):
             weights = np.maximum(weights / total(weights), floor)
             sample = self._sample(data._replace(weights=weights), template, n_rows, seed)
-            tree = prune(grow_tree(ranks, targets, rules, sample, seed, n_threads), template.ccp_alpha)
+            tree = prune(grower.grow(sample, seed), template.ccp_alpha)
             verdict = self._judge(expand(tree).value, leaves_of(tree, data.table, ranks), data, weights)
             if trees and not verdict.say:
                 break
