@@ -105,7 +105,7 @@ class Predict(Boost):
             max_depth=-1,
             min_examples=MIN_ROWS_LEAF,
             early_stopping="NONE",
-            validation_ratio=0,
+            validation_ratio=0.0,
             discretize_numerical_columns=True,
         ).train(pd.DataFrame(X).add_prefix("x").assign(target=parts.y))
 

@@ -19,7 +19,6 @@ NAMES = {
     "bonsai": "bonsai-gbt",
     "daal4py": "oneDAL",
     "onnxruntime": "ONNX Runtime",
-    "onnxruntime": "ONNX Runtime",
     "tl2cgen": "TL2cgen",
 }
 

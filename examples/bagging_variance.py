@@ -1,7 +1,7 @@
 """Shows the variance of n bagged trees, rho sigma^2 + (1 - rho) sigma^2 / n, fall towards rho sigma^2.
 
-sigma^2 is the variance of one tree's prediction over training sets and samples, and rho the correlation of two
-trees of the same training set. Giving each tree fewer columns lowers rho.
+sigma^2 is the variance of one tree's prediction over training sets and samples, and rho the correlation of
+two trees of the same training set. Giving each tree fewer columns lowers rho.
 """
 
 import matplotlib.pyplot as plt

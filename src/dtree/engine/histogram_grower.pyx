@@ -13,7 +13,8 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint8_t, uint64_t
 
 from dtree.engine.bins cimport BinnedColumn, BinnedTable
 from dtree.engine.boost_kernels cimport (
-    BLOCK_ROWS, HESSIAN_BITS, LOOK_AHEAD, MAX_BINS, PULL_BITS, Judge, Magnitudes, Rounding, Totals, minus, totals_at,
+    BLOCK_ROWS, HESSIAN_BITS, LOOK_AHEAD, MAX_BINS, PULL_BITS, Judge, Magnitudes, Rounding, Totals,
+    minus, totals_at,
 )
 from dtree.engine.buffer cimport extend
 from dtree.engine.column_choice cimport ColumnChooser

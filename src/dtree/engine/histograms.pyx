@@ -16,7 +16,9 @@ cdef void fill_histogram(
     cdef Counted counted
     for block in range(n_blocks):
         start, stop = <long long>n_rows * block // n_blocks, <long long>n_rows * (block + 1) // n_blocks
-        counted = Counted(rows + start, rows[start], stop - start, False, counter.cell_of_row, &counter.cells[0])
+        counted = Counted(
+            rows + start, rows[start], stop - start, False, counter.cell_of_row, &counter.cells[0]
+        )
         if counter.skips_rows:
             counted.rows, counted.has_cells = counter.rows, True
             counted.n_rows = active_kernels().boost.gather_cells(
@@ -32,7 +34,8 @@ cdef void fill_histogram(
                 _empty(counter, counter.bytes[panel.first + place], sums, block > 0, histogram)
             if counter.on_counted and block == n_blocks - 1:
                 counter.on_counted(
-                    counter.owner, counter.part, counter.bytes[panel.first].first, counter.bytes[panel.stop - 1].stop
+                    counter.owner, counter.part,
+                    counter.bytes[panel.first].first, counter.bytes[panel.stop - 1].stop
                 )
 
 

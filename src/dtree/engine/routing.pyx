@@ -33,7 +33,8 @@ def route_rows(splits, ranks):
             _move[uint8_t](goes_right.view(np.uint8).take(own), 0, 0, node, rights[node], nodes)
             continue
         has_missing = int(values[0] != values[0])  # then it has rank 0, which a shift moves to the top
-        shift, n_left = has_missing and not missing_left, values[has_missing:].searchsorted(threshold, "right")
+        shift = has_missing and not missing_left
+        n_left = values[has_missing:].searchsorted(threshold, "right")
         cut = n_left + has_missing - shift - 1
         if own.itemsize == 1:
             _move[uint8_t](own, shift, cut, node, rights[node], nodes)
