@@ -73,7 +73,10 @@ static void softmax(const double *scores, size_t n_classes, size_t pitch, size_t
     for (size_t first = 0; first < all_rows; first += STRIP_ROWS) {
         size_t n_rows = MIN(all_rows - first, STRIP_ROWS), stop = n_classes * pitch;
         EACH_ROW highest[i] = scores[first + i], total[i] = 0;
-        for (size_t at = first + pitch; at < stop; at += pitch) EACH_ROW highest[i] = MAX(highest[i], scores[at + i]);
+        for (size_t at = first + pitch; at < stop; at += pitch) {
+            KEEP_LOOP();
+            EACH_ROW highest[i] = MAX(highest[i], scores[at + i]);
+        }
         for (size_t at = first; at < stop; at += pitch) {
             EACH_ROW shares[at + i] = scores[at + i] - highest[i];
             exponentials(shares + at, n_rows, shares + at);

@@ -20,6 +20,7 @@ static void narrow(const Narrowing *narrowings, size_t n_bytes, const uint16_t *
 INLINE void find_leaves(const ShallowTree *tree, const int8_t *sheet, uint8_t *restrict found) {
     _Alignas(64) uint8_t leaves[SHEET_ROWS] = {0};
     for (size_t index = 0; index < tree->n_moves; index++) {
+        KEEP_LOOP(); /* or GCC takes two moves at a time, in scalar code */
         Move move = tree->moves[index];
         const int8_t *bytes = sheet + (size_t)move.byte * SHEET_ROWS;
         uint8_t target = (uint8_t)(index + 1);
@@ -43,7 +44,7 @@ INLINE void add_pass(const ShallowTree *trees, int n_trees, size_t stride, const
         double total = totals[row];
         for (int tree = 0; tree < n_trees; tree++) total += values[tree][leaves[tree][row]];
         totals[row] = total;
-        KEEP_SCALAR();
+        KEEP_LOOP(); /* vectors only slow look-ups down */
     }
 }
 

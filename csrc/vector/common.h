@@ -15,11 +15,11 @@
 
 #if defined(__GNUC__)
 #define PREFETCH(address) __builtin_prefetch(address)
-/* In a loop of table look-ups, which the vectoriser would only make slower. */
-#define KEEP_SCALAR() __asm__ volatile("")
+/* Leaves the loop that holds it as written: neither vectorised nor merged into an inner loop. */
+#define KEEP_LOOP() __asm__ volatile("")
 #else
 #define PREFETCH(address) ((void)0)
-#define KEEP_SCALAR() ((void)0)
+#define KEEP_LOOP() ((void)0)
 #endif
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
