@@ -163,6 +163,12 @@ class BaseBagging(EnsembleOfAny):
     def _in_bag(self) -> Callable[[int], NDArray[np.int32]]:
         return lambda index: self._members[index].counts()
 
+    def get_metadata_routing(self) -> Any:
+        """With an `estimator`, metadata is asked for as that estimator asks for it."""
+        if self.estimator is None:
+            return super().get_metadata_routing()
+        return self._foreign().get_metadata_routing()
+
     def _check_options(self, n_kept: int) -> None:
         if self.oob_score and (self.warm_start or not self.bootstrap):
             raise ValueError("oob_score needs bootstrap=True and warm_start=False.")
@@ -263,6 +269,11 @@ class BaggingClassifier(ModelClassifier, BaseBagging):
     def predict_proba(self, X: Any) -> Any:
         """Rows by classes, in the order of `classes_`."""
         return super().predict_proba(X)
+
+    @handed_over
+    def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`."""
+        return super().predict_log_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     @handed_over

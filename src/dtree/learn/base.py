@@ -1,6 +1,6 @@
 """What every estimator does once it has a Model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -153,6 +153,23 @@ def in_terms_of(earlier: Model, data: TrainingData) -> TrainingData:
             )
         outputs.append(np.array([code_of[label] for label in labels.tolist()], np.int32)[codes])
     return data._replace(y=np.column_stack(outputs), classes=list(earlier.classes))
+
+
+class SequenceOfMembers:
+    """Lets an ensemble stand for its `estimators_`."""
+
+    @property
+    def estimators_(self) -> Any:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
 
 
 def _describe(model: Model) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from dtree.engine.ranks import presort
 from dtree.engine.threads import thread_count
 from dtree.engine.tree import Tree
 from dtree.learn.bags import Bags, rebalancing
-from dtree.learn.base import ModelEstimator
+from dtree.learn.base import ModelEstimator, SequenceOfMembers
 from dtree.learn.calibration import calibrator_of
 from dtree.learn.growth import GROWTH_PARAMETERS, rules_of, seed_of, targets_of
 from dtree.learn.out_of_bag import out_of_bag_attributes
@@ -46,7 +46,7 @@ class _Batch(NamedTuple):
     parameters: dict[str, Any]
 
 
-class BaseForest(ModelEstimator):
+class BaseForest(SequenceOfMembers, ModelEstimator):
     """Trees grown side by side on one presort."""
 
     _tree_class: ClassVar[type[BaseTree]]
@@ -124,12 +124,6 @@ class BaseForest(ModelEstimator):
 
     def __len__(self) -> int:
         return len(self._model.trees)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __iter__(self) -> Iterator[BaseTree]:
-        return iter(self.estimators_)
 
     def _all_bags(self) -> list[Bags]:
         return [batch.bags for batch in self._batches]

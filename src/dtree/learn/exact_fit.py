@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
@@ -15,6 +15,7 @@ from dtree.engine.losses import Custom, Floats, Gauge, Huber, Kind, Loss, mean
 from dtree.engine.shapers import ExactShaper
 from dtree.engine.threads import thread_count
 from dtree.explain.importance import impurity_importance
+from dtree.learn.base import SequenceOfMembers
 from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, hold_out, share
 from dtree.learn.growth import GROWTH_PARAMETERS, columns_tried, rules_of
 from dtree.learn.staged import round_seeds
@@ -36,14 +37,15 @@ _OUT_OF_BAG = ("oob_scores_", "oob_improvement_")
 _LONGEST_EXP_STEP = 3.0
 
 
-class BaseGradientBoosting(BaseBoosting):
+class BaseGradientBoosting(SequenceOfMembers, BaseBoosting):
     """Least-squares trees on the gradients, all on one presort."""
 
     _rounds_name = "n_estimators"
     _init: Any
     """The fitted `init`, if that is an estimator."""
     _loss: Loss
-    _learning_rates: list[float]
+    _rounds: list[tuple[float, dict[str, Any]]]
+    """The learning rate and the trees' parameters in each round. A warm start may change them."""
 
     alpha: float | None = None
     monotonic_cst = None
@@ -77,7 +79,8 @@ class BaseGradientBoosting(BaseBoosting):
         booster = Booster(shaper, problem.loss, problem.y, weights, scores, pace)
 
         trees = list(earlier.trees) if earlier else []
-        rates = list(self._learning_rates) if earlier else []
+        rounds = list(self._rounds) if earlier else []
+        settings = self.learning_rate, {name: getattr(self, name) for name in GROWTH_PARAMETERS}
         log = _Log(problem, booster, held, self if earlier else None)
 
         def attributes() -> dict[str, Any]:
@@ -86,18 +89,18 @@ class BaseGradientBoosting(BaseBoosting):
                 "_seed": problem.seed,
                 "_init": init,
                 "_loss": scale,
-                "_learning_rates": rates,
+                "_rounds": rounds,
             }
 
         for seed in round_seeds(
-            problem.seed, len(rates), self.n_estimators, type(self).__name__, self.verbose
+            problem.seed, len(rounds), self.n_estimators, type(self).__name__, self.verbose
         ):
             trees += booster.add_round(seed)
-            rates.append(self.learning_rate)
+            rounds.append(settings)
             log.record()
             if monitor is not None:
                 so_far = self._so_far(problem.model(trees, base), **attributes())
-                if monitor(len(rates) - 1, so_far, {"X": X, "y": y, "raw_predictions": scores.T.copy()}):
+                if monitor(len(rounds) - 1, so_far, {"X": X, "y": y, "raw_predictions": scores.T.copy()}):
                     break
             if held is not None and log.has_stalled(self.n_iter_no_change, self.tol):
                 break
@@ -125,9 +128,9 @@ class BaseGradientBoosting(BaseBoosting):
         model = self._sums
         if "members" not in self._views:
             members = np.empty((self.n_estimators_, model.n_scores), object)
-            parameters = {name: getattr(self, name) for name in GROWTH_PARAMETERS}
             for index, tree in enumerate(model.trees):
-                steps = tree.summaries.values / (self._learning_rates[index // model.n_scores] or 1)
+                rate, parameters = self._rounds[index // model.n_scores]
+                steps = tree.summaries.values / (rate or 1)
                 unscaled = tree._replace(summaries=tree.summaries._replace(values=steps))
                 members.flat[index] = DecisionTreeRegressor(**parameters)._holding(
                     Model(model.schema, [unscaled], None, 1)
@@ -149,6 +152,15 @@ class BaseGradientBoosting(BaseBoosting):
     @property
     def _sums(self) -> Model:
         return vars(self).get("_partial_model") or self._model
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        method = "predict_proba" if is_classifier(self) else "predict"
+        if hasattr(self.init, "fit") and (isinstance(self.init, type) or not hasattr(self.init, method)):
+            raise ValueError(
+                f"The 'init' parameter of {type(self).__name__} must be an estimator object that has "
+                f"{method}, not {self.init!r}."
+            )
 
     def _start(self, X: Any) -> Floats | None:
         return None if self._init is None else _scores_of(self._init, X, self._loss)
@@ -217,7 +229,11 @@ class _Log:
                 for each in (before, self._latest)
             )
             scores = self._lists["oob_scores_"]
-            self._lists["oob_improvement_"].append((scores[-1] if scores else then) - now)
+            n_skipped = len(self._lists["train_score_"]) - 1 - len(scores)
+            improvement = (scores[-1] if scores and not n_skipped else then) - now
+            # Rounds of an earlier fit that left no row out count as zero, so that entry i is round i.
+            self._lists["oob_improvement_"] += [0.0] * n_skipped + [improvement]
+            scores += [0.0] * n_skipped
             scores.append(now)
 
     def has_stalled(self, patience: int, tolerance: float) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from sklearn.base import ClassifierMixin, is_classifier
 from sklearn.utils import Tags, get_tags
 
-from dtree.learn.base import ModelEstimator
+from dtree.learn.base import ModelEstimator, SequenceOfMembers
 from dtree.learn.single import BaseTree
 from dtree.parameters import NONE, Option
 
@@ -29,7 +29,7 @@ def handed_over(method: Method) -> Method:
     return either  # type: ignore[return-value]
 
 
-class EnsembleOfAny(ModelEstimator):
+class EnsembleOfAny(SequenceOfMembers, ModelEstimator):
     """Grows dtree's trees itself, and hands any other `estimator` over."""
 
     _foreign_class: ClassVar[type]

@@ -139,6 +139,13 @@ class BaseHistogramBoosting(BaseBoosting):
         """The number of rounds."""
         return len(self._sums.trees) // self._sums.n_scores
 
+    def get_metadata_routing(self) -> Any:
+        """Asks for the validation rows, if scikit-learn (from 1.10) is set to make requests by itself."""
+        routing = super().get_metadata_routing()
+        if hasattr(routing.fit, "add_auto_request"):
+            routing.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+        return routing
+
     def _rules(self, data: TrainingData) -> HistogramRules:
         schema = data.schema
         columns_tried(None, schema)  # refuses a table of nothing but identifiers

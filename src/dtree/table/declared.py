@@ -32,7 +32,8 @@ def requested_categories(parameter: Any, names: Sequence[str], named: bool) -> s
 def _from_mask(mask: list[Any], n_columns: int) -> set[int]:
     if len(mask) != n_columns:
         raise ValueError(
-            f"categorical_features, as a boolean mask, has {len(mask)} entries for {n_columns} columns."
+            f"categorical_features has {len(mask)} entries, but a boolean mask must have shape "
+            f"({n_columns},): one for each column."
         )
     return {position for position, flag in enumerate(mask) if flag}
 
@@ -40,8 +41,8 @@ def _from_mask(mask: list[Any], n_columns: int) -> set[int]:
 def _from_positions(positions: list[Any], n_columns: int) -> set[int]:
     if outside := [position for position in positions if not 0 <= position < n_columns]:
         raise ValueError(
-            f"categorical_features holds {examples(outside)}, but integer indices must be in "
-            f"[0, {n_columns - 1}]: they are positions of columns."
+            f"categorical_features holds {examples(outside)}, but positions of columns must be in "
+            f"[0, n_features - 1], here 0 to {n_columns - 1}."
         )
     return set(map(int, positions))
 
