@@ -24,6 +24,7 @@ SUITES = [
     "frames",
     "reading",
     "containers",
+    "sparse",
     "pruning",
     "predict",
     "shapley",
