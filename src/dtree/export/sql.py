@@ -11,7 +11,7 @@ from dtree.export.sql_trees import CaseWriter
 from dtree.model import Model
 from dtree.model.links import TWO_CLASS_LINKS
 
-# At this size PostgreSQL and DuckDB take seconds and about a gigabyte to plan the query.
+# DuckDB, the hungriest, takes about 0.1 ms and 12 kB a split to plan the query.
 MAX_SPLITS = 200_000
 MAX_TREES = 10_000
 # PostgreSQL allows 1,664 columns in a step, and a column of the model takes two.
