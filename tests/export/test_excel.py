@@ -127,7 +127,13 @@ def test_the_rows_keep_their_order_and_other_columns():
     assert read(file).to_numpy()[:, :4].tolist() == [[str(2**60), 40, "adult", 2], [7, 5, "child", 1]]
     rules = read(file, "Rules")
     assert rules["prediction"].tolist() == ["child", "adult"]
-    assert "age <= 20" in rules["if"][0]
+
+
+def test_the_rules_read_as_dtree_prints_them():
+    tree = fitted("tree of classes")
+    sheet = read(written(tree, customers(5)[0]), "Rules")
+    printed = {(" AND ".join(rule.conditions), rule.prediction, rule.n_rows) for rule in dtree.rules(tree)}
+    assert set(zip(sheet["if"], sheet["prediction"], sheet["training rows"], strict=True)) == printed
 
 
 @pytest.mark.parametrize(

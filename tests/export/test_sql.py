@@ -94,7 +94,18 @@ def test_large_integers_stay_apart(database):
 
 def test_levels_match_apart_from_case_and_outer_spaces(database):
     levels = [None, "Oslo", "bath", "BATH", "New York", "École", "NA", "007", "İzmir", "Izmir"]
-    typed = [" oslo\t", "OSLO", " BATH ", "Bath", "new\xa0york", "New  York", "ÉCOLE", "école", "E\u0301cole"]
+    typed = [
+        " oslo\t",
+        "\u2003Oslo\f\u202f",
+        "OSLO",
+        " BATH ",
+        "Bath",
+        "new\xa0york",
+        "New  York",
+        "ÉCOLE",
+        "école",
+        "E\u0301cole",
+    ]
     assert_reads(database, levels, "text", [*levels, *typed, "", " ", "7", "Paris", "na"])
 
 
@@ -173,7 +184,7 @@ def test_hundreds_of_classes_are_compared(database):
     assert_predicts(forest, X, database.predict(forest))
 
 
-@given(st.floats(allow_nan=False).filter(lambda number: number == 0 or abs(number) > 1e-200))
+@given(st.floats(allow_nan=False).filter(lambda number: number == 0 or abs(number) > 1e-250))
 def test_a_constant_keeps_every_bit(database, number):
     constant = DIALECTS[database.dialect].real(number)
     assert database.connection.execute(f"SELECT CAST({constant} AS double precision)").fetchone() == (number,)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.explain.conditions import Conditions
+from dtree.explain.outline import Outline
+from dtree.explain.wording import Names
 from dtree.export.excel_formulas import ROW, check_size, code_formula, number_formula, rule_formula
 from dtree.export.excel_numbers import cell_numbers
 from dtree.export.excel_rows import as_cell, level_cells, number_cells, raw_cells, route
@@ -51,16 +52,12 @@ def to_excel(tree: Any, path: File, X: Any) -> None:
 
 
 def _rules(model: Model, skeleton: Skeleton) -> list[Cells]:
-    nodes, columns = skeleton.whole.nodes, model.schema.columns
-    conditions = Conditions(nodes, skeleton.whole.levels, columns)
-    paths: dict[int, list[str]] = {0: []}
-    for node in np.flatnonzero(skeleton.left >= 0).tolist():
-        name, path = columns[skeleton.column[node]].name, paths.pop(node)
-        left, right = conditions.of(skeleton.source[node])
-        paths[skeleton.left[node]], paths[skeleton.right[node]] = (
-            [*path, f"({name} {left})"],
-            [*path, f"({name} {right})"],
-        )
+    nodes, outline = skeleton.whole.nodes, Outline(model, Names(model, None, None))
+
+    def conditions(node: int) -> str:
+        phrases = [str(outline.phrase(column, region)) for column, region in outline.path_to(node).items()]
+        return " AND ".join(phrases) or "always"
+
     leaves = np.flatnonzero(skeleton.left < 0)
     names = ["prediction"] if model.n_outputs == 1 else [f"prediction_{i}" for i in range(model.n_outputs)]
     sources = skeleton.source[leaves]
@@ -69,7 +66,7 @@ def _rules(model: Model, skeleton: Skeleton) -> list[Cells]:
         *(Cells(name, list(map(as_cell, skeleton.outcome[leaves, i]))) for i, name in enumerate(names)),
         Cells("training rows", nodes.n_rows[sources].tolist()),
         Cells("share", (nodes.weight[sources] / nodes.weight[0]).tolist(), "0.0%"),
-        Cells("if", [" and ".join(paths[leaf])[:MAX_TEXT] or "always" for leaf in leaves.tolist()]),
+        Cells("if", [conditions(node)[:MAX_TEXT] for node in sources.tolist()]),
     ]
 
 

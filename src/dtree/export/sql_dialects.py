@@ -5,14 +5,15 @@ A column's type is unknown when the query is written, so each expression must co
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from dtree.table import Column
 
-# Space, tab, line breaks, zero-width space, ideographic space and byte order mark.
-_SPACES = (32, 9, 10, 13, 8203, 12288, 65279)
+# What Python strips, the zero-width space and the byte order mark.
+_SPACES = (*(code for code in range(0x3001) if chr(code).isspace()), 0x200B, 0xFEFF)
 _NO_BREAK_SPACE = 160
 _MAX_ARGUMENTS = 100  # of a function in SQLite
 
@@ -32,8 +33,6 @@ class Dialect(ABC):
 
     barrier: str
     """Ends a step, so that the planner does not copy its expressions into each place that uses them."""
-    character: str
-    """The function that gives the character with a code point."""
 
     def string(self, text: str) -> str:
         return "'" + _without_nul(text).replace("'", "''") + "'"
@@ -60,8 +59,11 @@ class Dialect(ABC):
         return f"greatest({', '.join(numbers)})"
 
     def text(self, value: str) -> str:
-        spaces = " || ".join(f"{self.character}({code})" for code in _SPACES)
-        return f"trim(replace(CAST({value} AS text), {self.character}({_NO_BREAK_SPACE}), ' '), {spaces})"
+        spaced = f"replace(CAST({value} AS text), {self._characters([_NO_BREAK_SPACE])}, ' ')"
+        return f"trim({spaced}, {self._characters(_SPACES)})"
+
+    def _characters(self, codes: Iterable[int]) -> str:
+        return " || ".join(f"chr({code})" for code in codes)
 
     @abstractmethod
     def holds_number(self, value: str) -> str:
@@ -85,7 +87,6 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     barrier = "LIMIT -1 OFFSET 0"
-    character = "char"
 
     def real(self, number: float) -> str:
         if math.isinf(number):
@@ -129,6 +130,9 @@ class SQLite(Dialect):
             "Fit on a number of seconds instead, or use DuckDB or PostgreSQL."
         )
 
+    def _characters(self, codes: Iterable[int]) -> str:
+        return f"char({', '.join(map(str, codes))})"
+
     def _failure(self, text: str, column: Column) -> str:
         # A query cannot raise an error of its own, but a bad JSON path is quoted in one.
         return f"json_extract('0', {self.string(f'dtree cannot read column {column.name}: ')} || {text})"
@@ -136,8 +140,6 @@ class SQLite(Dialect):
 
 class Typed(Dialect):
     """What PostgreSQL and DuckDB share. Values pass through text, to which every type can be cast."""
-
-    character = "chr"
 
     def holds_number(self, value: str) -> str:
         types = "(u?(tiny|small|big|huge)?int(eger)?|float|real|double.*|numeric|decimal.*|boolean)"
