@@ -7,6 +7,7 @@ have 100 rounds of 31 leaves, grown by each library on at most 5,000 rows, and e
 exactly in float64.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -47,6 +48,7 @@ class ExplainBooster(Boost):
         if self.library == "xgboost":
             matrix = library.DMatrix(rows, enable_categorical=True, nthread=self.threads)
             return partial(booster.get_booster().predict, matrix, pred_contribs=True)
+        warnings.filterwarnings("ignore", "Levels unseen at fit")
         return partial(library.shap_values, booster, rows)
 
     def loss(self, outcome: Any, parts: Parts) -> float:

@@ -1,5 +1,6 @@
 import doctest
 import re
+import runpy
 from html.parser import HTMLParser
 from importlib import import_module
 from pathlib import Path
@@ -110,6 +111,9 @@ def test_what_cannot_be_judged_is_refused():
         report(tree, [[0], [1]], [[0, 1], [1, 0]])
     with pytest.raises(ValueError, match="at least 2 rows"):
         report(tree.fit([[0], [1]], [0, 1]), [[0]], [0])
+    for unit in 1e-200, 1e200:
+        with pytest.raises(ValueError, match="another unit"):
+            report(tree.fit([[0], [1]], [0, unit]), [[0], [1]], [unit, 0])
 
 
 @pytest.mark.parametrize("module", ["diagrams", "plots", "report", "rules", "sentences", "shap", "wording"])
@@ -125,3 +129,16 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     plt.close("all")
     assert failed == 0 < attempted
+
+
+@pytest.mark.filterwarnings("ignore:These columns are ignored")
+def test_eight_lines_go_from_a_raw_file_to_rules_a_report_and_sql(tmp_path, monkeypatch, capsys):
+    script = Path(__file__).resolve().parents[2] / "examples" / "titanic.py"
+    assert sum(map(bool, script.read_text().splitlines()[1:])) <= 8
+    X, y = customers(891)
+    names = [f"Passenger, Mr. {row}" for row in range(len(X))]
+    X.assign(Name=names, Survived=(y > 2.5) * 1).to_csv(tmp_path / "titanic.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(script))
+    assert re.search("IF .*THEN .*SELECT", capsys.readouterr().out, re.DOTALL)
+    assert "Name looks like an identifier" in Path("report.html").read_text(encoding="utf-8")

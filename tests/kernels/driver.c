@@ -42,6 +42,7 @@ int main(void) {
             run_walks(&kernels->walk);
             run_boosting(&kernels->boost);
             run_shallow(&kernels->shallow);
+            run_shapley(&kernels->shapley);
         }
         for (int i = 0; i < n_records; i++) digest = digest * 31 + hashes[i];
         check_operations();

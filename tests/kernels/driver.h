@@ -20,3 +20,4 @@ void run_search(const SearchKernels *);
 void run_walks(const WalkKernels *);
 void run_boosting(const BoostKernels *);
 void run_shallow(const ShallowKernels *);
+void run_shapley(const ShapleyKernels *kernels);

@@ -13,6 +13,9 @@ from dtree.explain.wording import Names, amount, percent
 from dtree.model import Model
 from dtree.model.held_out import UNKNOWN, read_held_out
 
+# The uncertainty of a squared error takes fourth powers.
+_LARGEST = 1e60
+
 
 class Score(NamedTuple):
     name: str
@@ -42,6 +45,11 @@ class Assessment:
         """Values, or places in `labels`."""
         self.combined = model.combined(self.table)
         self.predicted = self.combined.argmax(axis=1) if self.classifies else self.combined[:, 0]
+        largest = max(abs(self.actual).max(), abs(self.predicted).max())
+        if largest and not 1 / _LARGEST < largest < _LARGEST:
+            raise ValueError(
+                f"y reaches {largest:g}, so its errors cannot be squared. Fit it in another unit."
+            )
         self.labels = list(names.classes[0]) if self.classifies else []
         if self.classifies and (self.actual == UNKNOWN).any():
             self.actual = np.where(self.actual == UNKNOWN, len(self.labels), self.actual)
