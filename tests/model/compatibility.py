@@ -63,6 +63,8 @@ def answers(model, rows):
     found = {"predictions": [np.asarray(model.predict_one(row)).tolist() for row in rows]}
     if hasattr(model, "classes_"):
         found["shares"] = [np.hstack(model.predict_proba_one(row)).tolist() for row in rows]
+    if getattr(model, "model_", model).calibrator is not None:
+        found["intervals"] = np.array(model.predict_interval(pd.DataFrame(rows))).tolist()
     return found
 
 
