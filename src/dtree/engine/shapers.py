@@ -114,6 +114,6 @@ class ExactShaper:
 
 def leaves_of(tree: Tree, table: Table, ranks: RankTable) -> Leaves:
     """The node that each row of a table reaches, given also its presort."""
-    if tree.n_leaves <= _MOST_ROUTED_LEAVES:
+    if tree.n_leaves <= _MOST_ROUTED_LEAVES and not table.is_sparse:  # zeros have no stored rank
         return route_rows(tree.splits, ranks)
     return Predictor([tree], table.n_columns).leaves(table, 1)[:, 0].astype(np.int32)
