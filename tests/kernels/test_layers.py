@@ -85,5 +85,6 @@ def test_split_search_is_exact_on_emulated_avx512(builds):
 
 def test_the_kernels_compile_for_windows(tmp_path):
     sources = sorted(SOURCES.glob("*.c"))
-    run("x86_64-w64-mingw32-gcc", "-std=c11", "-Wall", "-Werror", "-shared", *FLAGS, *sources, cwd=tmp_path)
+    options = ["-O1", "-std=c11", "-Wall", "-Werror", "-shared"]  # GCC 12 crashes here at -O0.
+    run("x86_64-w64-mingw32-gcc", *options, *FLAGS, *sources, cwd=tmp_path)
     assert (tmp_path / "a.exe").stat().st_size > 0

@@ -1,4 +1,4 @@
-/* The kernels of prediction, on random rows and complete trees. */
+/* The kernels of prediction and explanation, on random rows and complete trees. */
 #include "driver.h"
 
 enum { MAX_ROWS = 4 * TILE_ROWS, N_COLUMNS = 4, DEPTH = 6, N_NODES = 2 << DEPTH, N_THRESHOLDS = 31 };
@@ -85,6 +85,34 @@ static void run_packed(const WalkKernels *kernels) {
     for (uint32_t row = 0; row < n_rows; row++) walks.row[row] = row / TILE_ROWS * TILE_SIZE + row % TILE_ROWS;
     kernels->descend_packed(&(Packed){nodes, detours, level_pool}, tiles, meets_detours, &walks);
     RECORD("descend_packed", walks.node, n_rows);
+}
+
+/* Describes a subtree's edges, and returns the node after it. */
+static int32_t draw_edges(const PlainNode *nodes, Edge *edges, int32_t at, int32_t parent, int32_t depth) {
+    Edge *edge = edges + at;
+    *edge = (Edge){.before = 1, .value = 1, .parent = parent, .depth = depth, .stop = at + 1};
+    edge->share = 0.5 + draw_real() / 4;
+    for (int32_t above = parent; above > 0 && !edge->earlier; above = edges[above].parent)
+        if (nodes[edges[above].parent].question >> FLAG_BITS == nodes[parent].question >> FLAG_BITS)
+            edge->earlier = edges[above].depth, edge->before = edges[above].before * edges[above].share;
+    if (!nodes[at].right) edge->value = draw(3);
+    else edge->stop = draw_edges(nodes, edges, draw_edges(nodes, edges, at + 1, at, depth + 1), at, depth + 1);
+    return edge->stop;
+}
+
+void run_shapley(const ShapleyKernels *kernels) {
+    enum { N_POINTS = 2, SIZE = N_COLUMNS * SHAPLEY_ROWS };
+    static const double points[N_POINTS] = {0.2, 0.8}, weights[N_POINTS] = {0.5, 0.5};
+    PlainNode nodes[N_NODES];
+    Edge edges[N_NODES];
+    double values[SIZE], credit[SIZE] = {0}, scratch[shapley_scratch_size(DEPTH, N_POINTS, SHAPLEY_ROWS)];
+    size_t n_explained = 1 + draw(SHAPLEY_ROWS);
+    draw_plain(nodes, 0, 0);
+    draw_edges(nodes, edges, 0, 0, 0);
+    for (int i = 0; i < SIZE; i++) values[i] = draw(9) ? draw(20) : NAN;
+    Game game = {nodes, level_pool, edges, N_POINTS, points, weights, SHAPLEY_ROWS, scratch};
+    kernels->add_shapley(&game, values, n_explained, credit);
+    for (int c = 0; c < N_COLUMNS; c++) RECORD("add_shapley", credit + c * SHAPLEY_ROWS, n_explained);
 }
 
 void run_walks(const WalkKernels *kernels) {
