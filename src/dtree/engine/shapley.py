@@ -19,10 +19,11 @@ _STEPS_PER_THREAD = 200_000
 
 
 def shapley_of_sum(
-    trees: Sequence[Tree], table: Table, outputs: Sequence[int], n_jobs: int | None
+    trees: Sequence[Tree], table: Table, outputs: Sequence[int], n_jobs: int | None, turns: int = 1
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """For some outputs of trees that have passed `check_tree`: the mean, and rows by columns by outputs.
 
+    With `turns`, the trees feed that many sets of outputs in rotation, as a booster's do its classes.
     Any thread count and instruction set gives the same bits.
     """
     layout, n_rows = PlainLayout(trees, table.n_columns), table.n_rows
@@ -30,7 +31,8 @@ def shapley_of_sum(
     n_threads = min(useful_threads, thread_count(n_jobs)) if useful_threads > 1 else 1
     n_blocks = _steps(n_rows, _BLOCK_ROWS * n_threads) * n_threads  # as many for each thread
     block_rows = _steps(n_rows, n_blocks * PADDING) * PADDING
-    values = np.empty((n_rows, table.n_columns, len(outputs)))
+    # Stored output by output, because interleaving them takes longer than explaining small trees.
+    values = np.empty((turns, len(outputs), n_rows, table.n_columns))
 
     def new_worker(cancelled: threading.Event) -> Callable[[int], NDArray[np.float64]]:
         games = TreeGames(layout, np.array(outputs, np.intp))
@@ -38,17 +40,23 @@ def shapley_of_sum(
         def serve(start: int) -> NDArray[np.float64]:
             block = table.take(slice(start, start + block_rows))
             tiles = _as_tiles(block)
-            base, credit = np.zeros(len(outputs)), _aligned_zeros((len(outputs), *tiles.shape))
-            for index, tree in enumerate(trees):
-                if not cancelled.is_set():
-                    games.add(index, tree.summaries.weight, tiles, block.n_rows, base, credit)
-            by_row = credit.transpose(1, 3, 2, 0).reshape(-1, *values.shape[1:])
-            values[start : start + block_rows] = by_row[: block.n_rows]
+            base, credit = np.zeros((turns, len(outputs))), _aligned_zeros((len(outputs), *tiles.shape))
+            for turn in range(turns):
+                for index in range(turn, len(trees), turns):
+                    if not cancelled.is_set():
+                        games.add(
+                            index, trees[index].summaries.weight, tiles, block.n_rows, base[turn], credit
+                        )
+                for tile, first in enumerate(range(start, start + block.n_rows, tiles.shape[2])):
+                    rows = values[turn, :, first : min(first + tiles.shape[2], start + block.n_rows)]
+                    rows[...] = credit[:, tile, :, : rows.shape[1]].transpose(0, 2, 1)
+                credit.fill(0)
             return base
 
         return serve
 
-    return map_in_threads(new_worker, range(0, n_rows, block_rows), n_threads)[0], values
+    base = map_in_threads(new_worker, range(0, n_rows, block_rows), n_threads)[0]
+    return base.ravel(), values.reshape(-1, n_rows, table.n_columns).transpose(1, 2, 0)
 
 
 def _steps(length: int, step: int) -> int:

@@ -62,12 +62,7 @@ def contributions(
         # What one of two classes gains, the other loses.
         base, values = (each / len(trees) for each in shapley_of_sum(trees, table, [1], n_jobs))
         return np.append(1 - base, base), np.concatenate([0 - values, values], axis=2)
-    # A booster's trees take turns at its scores.
-    turns = model.n_scores // width
-    parts = [shapley_of_sum(trees[turn::turns], table, range(width), n_jobs) for turn in range(turns)]
-    base, values = (
-        parts[0] if turns == 1 else (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
-    )
+    base, values = shapley_of_sum(trees, table, range(width), n_jobs, turns=model.n_scores // width)
     if model.is_mean:
         base /= len(trees)
         values /= len(trees)
