@@ -260,3 +260,15 @@ def test_a_forked_child_fits_with_threads():
     expected = threaded_prediction()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(threaded_prediction).get(60), expected)
+
+
+def test_each_round_of_a_warm_start_keeps_its_own_settings_and_place():
+    model, X, y = fitted(GradientBoostingRegressor(n_estimators=2, max_depth=1, warm_start=True))
+    model.set_params(n_estimators=3, max_depth=2, subsample=0.5).fit(X, y)
+    assert [tree.max_depth for tree in model.estimators_[:, 0]] == [1, 1, 2]
+    assert (model.oob_scores_ > 0).tolist() == [False, False, True]
+
+
+def test_exact_boosting_refuses_a_single_class():
+    with pytest.raises(ValueError, match="only 1 class"):
+        GradientBoostingClassifier().fit([[1], [2]], [0, 1], sample_weight=[0, 1])

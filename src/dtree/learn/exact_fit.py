@@ -57,6 +57,8 @@ class BaseGradientBoosting(SequenceOfMembers, BaseBoosting):
         self._check_parameters()
         problem = self._pose(X, y, sample_weight, self.categorical_features, self.alpha)
         data, earlier, n_threads = problem.data, problem.earlier, thread_count(self.n_jobs)
+        if data.classes and np.ptp(problem.y) == 0 and not earlier:
+            raise ValueError("y holds only 1 class among the rows that have weight. Boosting needs two.")
         weights, held = problem.weights, None
         if self.n_iter_no_change is not None:
             weights, held = hold_out(problem, self.validation_fraction)
