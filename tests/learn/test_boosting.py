@@ -272,3 +272,16 @@ def test_each_round_of_a_warm_start_keeps_its_own_settings_and_place():
 def test_exact_boosting_refuses_a_single_class():
     with pytest.raises(ValueError, match="only 1 class"):
         GradientBoostingClassifier().fit([[1], [2]], [0, 1], sample_weight=[0, 1])
+
+
+@pytest.mark.parametrize(
+    "estimator", [HistClassifier(max_iter=5), GradientBoostingClassifier(n_estimators=5)]
+)
+def test_a_function_as_loss_takes_rows_by_classes(estimator):
+    def softmax_derivatives(y, raw):
+        shares = np.exp(raw) / np.exp(raw).sum(axis=1, keepdims=True)
+        return shares - np.eye(3)[y], 1.5 * shares * (1 - shares)
+
+    built_in, X, _ = fitted(estimator)
+    custom = fitted(clone(estimator).set_params(loss=softmax_derivatives))[0]
+    assert_allclose(custom.predict_proba(X), built_in.predict_proba(X), atol=0.03)

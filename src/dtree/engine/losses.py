@@ -271,4 +271,4 @@ def _per_score(result: Any, name: str, shape: tuple[int, ...]) -> Floats:
         )
     if not np.isfinite(values).all():
         raise ValueError(f"The {name} that loss returned holds NaN or infinity. It must be finite.")
-    return values.reshape(shape[0], -1).T
+    return np.ascontiguousarray(values.reshape(shape[0], -1).T)
