@@ -63,3 +63,16 @@ def test_one_odd_target_does_not_derail_exact_boosting(loss, usual, odd, learnin
     booster = dtree.GradientBoostingRegressor(loss=loss, learning_rate=learning_rate).fit(X, y)
     power = 1 if loss == "poisson" else 2
     assert d2_tweedie_score(y, booster.predict(X), power=power) > 0.5
+
+
+@pytest.mark.parametrize(
+    "booster",
+    [
+        dtree.HistGradientBoostingRegressor(early_stopping=True, random_state=0),
+        dtree.GradientBoostingRegressor(n_iter_no_change=5, random_state=0),
+    ],
+)
+def test_a_target_in_a_tiny_unit_does_not_stop_boosting_early(booster):
+    X, y = noisy()
+    plain, tiny = (booster.fit(X, y * unit).score(X, y * unit) for unit in (1, 2.0**-20))
+    assert tiny > plain - 0.02 > 0.7

@@ -18,6 +18,9 @@ from dtree.model import Model
 from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, Option, integer, is_integer, number, words
 from dtree.table import TrainingData
 
+# From this first loss up, `tol` is absolute, as in scikit-learn.
+_SMALL_LOSS = 0.1
+
 
 def share(*, below_one: bool = False) -> Option:
     """Unlike a `fraction`, it may be written as the integer 1."""
@@ -228,3 +231,8 @@ def _value_loss(name: Any, loss_share: float | None) -> Loss:
 
 def _without_lone_axis(scores: Floats) -> Floats:
     return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def scaled_tolerance(tol: float, first_loss: float) -> float:
+    """`tol` shrinks with a tiny loss, or else a target in a small unit would stop boosting at once."""
+    return tol * min(abs(first_loss) / _SMALL_LOSS, 1) if first_loss else tol

@@ -16,7 +16,7 @@ from dtree.engine.shapers import ExactShaper
 from dtree.engine.threads import thread_count
 from dtree.explain.importance import impurity_importance
 from dtree.learn.base import SequenceOfMembers
-from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, hold_out, share
+from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, hold_out, scaled_tolerance, share
 from dtree.learn.growth import GROWTH_PARAMETERS, columns_tried, rules_of
 from dtree.learn.staged import round_seeds
 from dtree.learn.trees import DecisionTreeRegressor
@@ -241,6 +241,7 @@ class _Log:
     def has_stalled(self, patience: int, tolerance: float) -> bool:
         """Whether the latest round beat none of the several before it."""
         *before, latest = self._held_losses[-patience - 1 :]
+        tolerance = scaled_tolerance(tolerance, self._held_losses[0])
         return len(before) == patience and not latest + tolerance < max(before)
 
     def attributes(self) -> dict[str, Any]:

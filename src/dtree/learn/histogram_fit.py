@@ -14,7 +14,15 @@ from dtree.engine.losses import Custom, Floats, Gauge, Huber
 from dtree.engine.shapers import HistogramRules, HistogramShaper
 from dtree.engine.threads import thread_count
 from dtree.learn.base import in_terms_of
-from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, checked_targets, hold_out, share
+from dtree.learn.boosting import (
+    BOOSTING_PARAMETERS,
+    BaseBoosting,
+    Problem,
+    checked_targets,
+    hold_out,
+    scaled_tolerance,
+    share,
+)
 from dtree.learn.growth import columns_tried, directions_of, limit_of
 from dtree.learn.staged import round_seeds
 from dtree.learn.weights import n_weighted_rows, row_weights
@@ -245,6 +253,7 @@ class _Histories:
         """Whether none of the latest rounds beat the one before them. A fit adds at least one round."""
         if not self._judges or len(watched := self._scores[-1]) <= max(patience, self._n_kept):
             return False
+        tolerance = scaled_tolerance(tolerance, watched[0])
         return not any(score > watched[-patience - 1] + tolerance for score in watched[-patience:])
 
     def attributes(self) -> dict[str, Floats]:
