@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dtree.config import show_config as show_config
-    from dtree.explain.diagrams import export_graphviz as export_graphviz
-    from dtree.explain.permutation import permutation_importance as permutation_importance
-    from dtree.explain.plots import plot_importance as plot_importance
-    from dtree.explain.plots import plot_pruning as plot_pruning
-    from dtree.explain.plots import plot_tree as plot_tree
-    from dtree.explain.report import report as report
-    from dtree.explain.rules import rules as rules
-    from dtree.explain.sentences import explain as explain
-    from dtree.explain.shap import shap_values as shap_values
-    from dtree.explain.text import export_text as export_text
+    from dtree.explaining.diagrams import export_graphviz as export_graphviz
+    from dtree.explaining.permutation import permutation_importance as permutation_importance
+    from dtree.explaining.plots import plot_importance as plot_importance
+    from dtree.explaining.plots import plot_pruning as plot_pruning
+    from dtree.explaining.plots import plot_tree as plot_tree
+    from dtree.explaining.report import report as report
+    from dtree.explaining.rules import rules as rules
+    from dtree.explaining.sentences import explain as explain
+    from dtree.explaining.shap import shap_values as shap_values
+    from dtree.explaining.text import export_text as export_text
     from dtree.export.excel import to_excel as to_excel
     from dtree.export.onnx_model import to_onnx as to_onnx
     from dtree.export.sklearn_export import to_sklearn as to_sklearn
@@ -49,10 +49,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# `explain` names a function here. Loading the subpackage binds that name once, so do it now and unbind it.
-import_module("dtree.explain")
-globals().pop("explain", None)
-
 # Names are imported on first use, so that a process which only predicts never pays for scikit-learn.
 _MODULE_OF = {
     "AdaBoostClassifier": "dtree.learn.adaboost",
@@ -76,20 +72,20 @@ _MODULE_OF = {
     "RandomForestRegressor": "dtree.learn.forests",
     "candidate_splits": "dtree.learn.candidates",
     "entropy": "dtree.learn.textbook",
-    "shap_values": "dtree.explain.shap",
-    "rules": "dtree.explain.rules",
-    "report": "dtree.explain.report",
-    "explain": "dtree.explain.sentences",
-    "plot_tree": "dtree.explain.plots",
-    "plot_importance": "dtree.explain.plots",
-    "plot_pruning": "dtree.explain.plots",
-    "export_graphviz": "dtree.explain.diagrams",
-    "export_text": "dtree.explain.text",
+    "shap_values": "dtree.explaining.shap",
+    "rules": "dtree.explaining.rules",
+    "report": "dtree.explaining.report",
+    "explain": "dtree.explaining.sentences",
+    "plot_tree": "dtree.explaining.plots",
+    "plot_importance": "dtree.explaining.plots",
+    "plot_pruning": "dtree.explaining.plots",
+    "export_graphviz": "dtree.explaining.diagrams",
+    "export_text": "dtree.explaining.text",
     "from_sklearn": "dtree.export.sklearn_import",
     "gini_impurity": "dtree.learn.textbook",
     "information_gain": "dtree.learn.textbook",
     "load": "dtree.model.file",
-    "permutation_importance": "dtree.explain.permutation",
+    "permutation_importance": "dtree.explaining.permutation",
     "prune_reduced_error": "dtree.learn.reduced_error",
     "show_config": "dtree.config",
     "variance": "dtree.learn.textbook",

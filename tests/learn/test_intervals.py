@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from dtree import ExtraTreesRegressor, RandomForestRegressor
-from tests.explain.frames import customers, reloaded
+from tests.explaining.frames import customers, reloaded
 from tests.learn.samples import noisy
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.explain.outline import Outline
-from dtree.explain.wording import Names
+from dtree.explaining.outline import Outline
+from dtree.explaining.wording import Names
 from dtree.export.excel_formulas import ROW, check_size, code_formula, number_formula, rule_formula
 from dtree.export.excel_numbers import cell_numbers
 from dtree.export.excel_rows import as_cell, level_cells, number_cells, raw_cells, route

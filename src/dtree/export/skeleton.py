@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes, expand, link
 from dtree.engine.tree import LEAF, Tree
-from dtree.explain.source import model_of
+from dtree.explaining.source import model_of
 from dtree.model import Model
 
 LOG_ODDS_PER_SCORE = {"logistic": 1.0, "double_logistic": 2.0}

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags
 
-from dtree.explain.importance import impurity_importance
-from dtree.explain.source import model_of
+from dtree.explaining.importance import impurity_importance
+from dtree.explaining.source import model_of
 from dtree.model import Model
 from dtree.parameters import NONE, NONZERO_INTEGER, Allowed, check_parameters, instance, integer
 from dtree.table import Kind, TrainingData, read_training_data

@@ -10,7 +10,7 @@ from dtree.engine.job import Rules, Sample, Targets
 from dtree.engine.nodes import Nodes
 from dtree.engine.ranks import presort
 from dtree.engine.sides import leading_impurities
-from dtree.explain.conditions import Conditions
+from dtree.explaining.conditions import Conditions
 from dtree.learn.growth import targets_of
 from dtree.learn.textbook import ANY_CRITERION, is_for_classes
 from dtree.parameters import check_parameters

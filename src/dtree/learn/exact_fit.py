@@ -14,7 +14,7 @@ from dtree.engine.boosting import Booster, Pace
 from dtree.engine.losses import Custom, Floats, Gauge, Huber, Kind, Loss, mean
 from dtree.engine.shapers import ExactShaper
 from dtree.engine.threads import thread_count
-from dtree.explain.importance import impurity_importance
+from dtree.explaining.importance import impurity_importance
 from dtree.learn.base import SequenceOfMembers
 from dtree.learn.boosting import BOOSTING_PARAMETERS, BaseBoosting, Problem, hold_out, scaled_tolerance, share
 from dtree.learn.growth import GROWTH_PARAMETERS, columns_tried, rules_of

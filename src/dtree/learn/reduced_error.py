@@ -10,7 +10,7 @@ from dtree.engine.held_out import useful_splits
 from dtree.engine.nodes import expand
 from dtree.engine.predict import Predictor
 from dtree.engine.pruning import keep_splits
-from dtree.explain.source import model_of
+from dtree.explaining.source import model_of
 from dtree.learn.node_loss import CLASS_LOSSES, VALUE_LOSSES, losses_as_leaves
 from dtree.learn.single import BaseTree
 from dtree.model.held_out import read_held_out

@@ -83,7 +83,7 @@ class BaseTree(ModelEstimator):
         """In a notebook, a fitted tree draws itself."""
         bundle = super()._repr_mimebundle_(**options)
         if hasattr(self, "model_") and "text/html" in bundle:
-            from dtree.explain.diagrams import notebook_picture
+            from dtree.explaining.diagrams import notebook_picture
 
             bundle["text/html"] = notebook_picture(self)
         return bundle

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.nodes import expand, impurity_decrease
 from dtree.engine.tree import LEAF
-from dtree.explain.importance import impurity_importance
+from dtree.explaining.importance import impurity_importance
 from dtree.model import Model
 from dtree.table.column import Level
 

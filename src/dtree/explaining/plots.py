@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dtree.explain.diagrams import MOST_LEAVES, cards_of
-from dtree.explain.importance import impurity_importance
-from dtree.explain.scene import INK, LINE, MUTED, PALETTE, TRACK, clipped, draw
-from dtree.explain.source import model_of
-from dtree.explain.wording import Names, counted, names_or
+from dtree.explaining.diagrams import MOST_LEAVES, cards_of
+from dtree.explaining.importance import impurity_importance
+from dtree.explaining.scene import INK, LINE, MUTED, PALETTE, TRACK, clipped, draw
+from dtree.explaining.source import model_of
+from dtree.explaining.wording import Names, counted, names_or
 from dtree.parameters import NONE, check_parameters, integer, number
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def plot_tree(
     """
     check_parameters("plot_tree", locals(), {"fontsize": [NONE, number(1)]})
     scene = draw(cards_of("plot_tree", locals()))
-    from dtree.explain.canvas import paint
+    from dtree.explaining.canvas import paint
 
     return paint(scene, ax, fontsize or math.inf)
 
@@ -88,7 +88,7 @@ def plot_importance(
         model = model_of(source)
         sizes, spreads = impurity_importance(model), None
         names, meaning = Names(model, feature_names).columns, "Share of the fall in impurity (training rows)"
-    from dtree.explain.canvas import PLAIN_TEXT, axes_or_new
+    from dtree.explaining.canvas import PLAIN_TEXT, axes_or_new
 
     order = np.argsort(-sizes, kind="stable")[:max_columns]
     ax = axes_or_new(ax, (6.5, 0.9 + 0.3 * len(order)))
@@ -117,7 +117,7 @@ def plot_pruning(tree: Any, *, ax: "Axes | None" = None) -> "Axes":
             "plot_pruning draws the cv_results_ of a DecisionTreeClassifierCV or DecisionTreeRegressorCV, "
             f"which this {type(tree).__name__} does not have. Fit one of those."
         )
-    from dtree.explain.canvas import axes_or_new, count_on_log_axis
+    from dtree.explaining.canvas import axes_or_new, count_on_log_axis
 
     leaves, loss, error = (tree.cv_results_[key] for key in ("leaves", "mean_loss", "standard_error"))
     chosen = np.argmin(abs(tree.cv_results_["alpha"] - tree.ccp_alpha_))

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes, expand
 from dtree.engine.tree import LEAF
-from dtree.explain.conditions import Conditions
-from dtree.explain.source import tree_model_of
-from dtree.explain.wording import Names
+from dtree.explaining.conditions import Conditions
+from dtree.explaining.source import tree_model_of
+from dtree.explaining.wording import Names
 from dtree.parameters import FLAG, NONE, check_parameters, integer
 
 _ALLOWED = {

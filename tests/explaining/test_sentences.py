@@ -6,11 +6,11 @@ import pytest
 
 import dtree
 from dtree import DecisionTreeClassifier, RandomForestRegressor, explain, rules, shap_values
-from tests.explain.frames import LEARNERS, customers, fitted, graded, reloaded
+from tests.explaining.frames import LEARNERS, customers, fitted, graded, reloaded
 
 
 def test_the_name_is_the_function_although_a_subpackage_shares_it():
-    from dtree.explain.text import export_text
+    from dtree.explaining.text import export_text
 
     assert dtree.explain is explain
     assert dtree.export_text is export_text

@@ -10,9 +10,9 @@ from sklearn.utils import Bunch, _safe_indexing, check_random_state
 
 from dtree.engine.shuffles import Shuffler
 from dtree.engine.threads import thread_count
-from dtree.explain.out_of_bag import bags_of
-from dtree.explain.scoring import scorer_of
-from dtree.explain.source import model_of
+from dtree.explaining.out_of_bag import bags_of
+from dtree.explaining.scoring import scorer_of
+from dtree.explaining.source import model_of
 from dtree.model.held_out import read_held_out
 from dtree.parameters import FLAG, NONE, NONZERO_INTEGER, check_parameters, instance, integer
 from dtree.table import Table

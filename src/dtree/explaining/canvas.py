@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dtree.explain.scene import LINE, Scene
+from dtree.explaining.scene import LINE, Scene
 
 try:
     import matplotlib.pyplot as plt

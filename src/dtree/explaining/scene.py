@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtree.explain.outline import Outline, Region
-from dtree.explain.wording import amount, counted, percent
+from dtree.explaining.outline import Outline, Region
+from dtree.explaining.wording import amount, counted, percent
 
 INK, MUTED, LINE, PAPER, TRACK = "#1d2733", "#5d6b7a", "#b4bfca", "#ffffff", "#e6ebf0"
 # Neighbours differ in lightness as well as hue. Rarer classes share the last.

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree.explain import page
-from dtree.explain.assessment import Assessment
-from dtree.explain.findings import findings_of
-from dtree.explain.permutation import permutation_importance
-from dtree.explain.rules import rules
-from dtree.explain.source import is_one_tree, model_of
-from dtree.explain.wording import Names, counted, printable, telling_names
+from dtree.explaining import page
+from dtree.explaining.assessment import Assessment
+from dtree.explaining.findings import findings_of
+from dtree.explaining.permutation import permutation_importance
+from dtree.explaining.rules import rules
+from dtree.explaining.source import is_one_tree, model_of
+from dtree.explaining.wording import Names, counted, printable, telling_names
 from dtree.parameters import NONE, check_parameters, instance
 
 MOST_COLUMNS, MOST_RULES = 10, 8

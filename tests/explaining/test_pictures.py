@@ -13,7 +13,7 @@ from sklearn.metrics import ConfusionMatrixDisplay
 
 import dtree
 from dtree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, plot_importance, plot_tree
-from tests.explain.frames import HOSTILE, customers, fitted, graded, hostile, reloaded
+from tests.explaining.frames import HOSTILE, customers, fitted, graded, hostile, reloaded
 from tests.learn.samples import noisy
 
 plt.switch_backend("agg")

@@ -5,11 +5,11 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from dtree.explain.outline import Outline
-from dtree.explain.rules import NO_MATH
-from dtree.explain.scene import INK, LINE, MUTED, Cards, Style, draw
-from dtree.explain.source import tree_model_of
-from dtree.explain.wording import Names
+from dtree.explaining.outline import Outline
+from dtree.explaining.rules import NO_MATH
+from dtree.explaining.scene import INK, LINE, MUTED, Cards, Style, draw
+from dtree.explaining.source import tree_model_of
+from dtree.explaining.wording import Names
 from dtree.parameters import FLAG, NONE, check_parameters, integer
 
 # A picture of more leaves no longer fits a page.

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.nodes import expand
-from dtree.explain.conditions import FEW_LEVELS, Conditions
-from dtree.explain.wording import Names, amount, digits_for, listed
+from dtree.explaining.conditions import FEW_LEVELS, Conditions
+from dtree.explaining.wording import Names, amount, digits_for, listed
 from dtree.model import Model
 
 

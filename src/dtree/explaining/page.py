@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.explain.assessment import Assessment
-from dtree.explain.findings import Finding
-from dtree.explain.rules import as_html
-from dtree.explain.scene import MUTED, PALETTE, TRACK, Cards, Style, draw, tint
-from dtree.explain.wording import amount, counted, digits_for, percent
+from dtree.explaining.assessment import Assessment
+from dtree.explaining.findings import Finding
+from dtree.explaining.rules import as_html
+from dtree.explaining.scene import MUTED, PALETTE, TRACK, Cards, Style, draw, tint
+from dtree.explaining.wording import amount, counted, digits_for, percent
 
 if TYPE_CHECKING:
-    from dtree.explain.report import Report
+    from dtree.explaining.report import Report
 
 # With more classes, a list of the commonest mistakes reads better than a grid.
 _MOST_CLASSES_IN_GRID = 8
@@ -25,7 +25,7 @@ _PICTURE_LEAVES = 12
 
 def render(report: "Report", most_rules: int) -> str:
     test = report.test
-    style = files("dtree.explain").joinpath("page.css").read_text(encoding="utf-8")
+    style = files("dtree.explaining").joinpath("page.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">

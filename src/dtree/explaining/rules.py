@@ -12,9 +12,9 @@ from dtree.engine.grow import grow_tree
 from dtree.engine.job import Rules as GrowthRules
 from dtree.engine.job import Sample, Targets
 from dtree.engine.ranks import presort
-from dtree.explain.outline import Outline, Phrase
-from dtree.explain.source import is_one_tree, model_of
-from dtree.explain.wording import Names, counted, percent
+from dtree.explaining.outline import Outline, Phrase
+from dtree.explaining.source import is_one_tree, model_of
+from dtree.explaining.wording import Names, counted, percent
 from dtree.model import Model
 from dtree.model.held_out import read_held_out
 from dtree.parameters import NONE, check_parameters, integer

@@ -12,7 +12,7 @@ from sklearn import metrics
 
 import dtree
 from dtree import DecisionTreeClassifier, DecisionTreeRegressor, report
-from tests.explain.frames import HOSTILE, LEARNERS, customers, fitted, graded, hostile, reloaded
+from tests.explaining.frames import HOSTILE, LEARNERS, customers, fitted, graded, hostile, reloaded
 
 plt.switch_backend("agg")
 
@@ -118,7 +118,7 @@ def test_what_cannot_be_judged_is_refused():
 
 @pytest.mark.parametrize("module", ["diagrams", "plots", "report", "rules", "sentences", "shap", "wording"])
 def test_docstring_examples_run(module):
-    failed, attempted = doctest.testmod(import_module(f"dtree.explain.{module}"))
+    failed, attempted = doctest.testmod(import_module(f"dtree.explaining.{module}"))
     plt.close("all")
     assert failed == 0 < attempted
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 import dtree
 from dtree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
-from dtree.explain.conditions import shortened
+from dtree.explaining.conditions import shortened
 from tests.learn.samples import noisy
 
 

@@ -10,7 +10,17 @@ from hypothesis import strategies as st
 from sklearn.metrics import r2_score
 
 from dtree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, rules
-from tests.explain.frames import HOSTILE, LEARNERS, SIZES, TOWNS, customers, fitted, graded, hostile, reloaded
+from tests.explaining.frames import (
+    HOSTILE,
+    LEARNERS,
+    SIZES,
+    TOWNS,
+    customers,
+    fitted,
+    graded,
+    hostile,
+    reloaded,
+)
 
 COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

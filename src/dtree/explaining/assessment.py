@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, r2_score, roc_auc_score
 
-from dtree.explain.outline import Outline
-from dtree.explain.source import is_one_tree
-from dtree.explain.wording import Names, amount, percent
+from dtree.explaining.outline import Outline
+from dtree.explaining.source import is_one_tree
+from dtree.explaining.wording import Names, amount, percent
 from dtree.model import Model
 from dtree.model.held_out import UNKNOWN, read_held_out
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dtree
 from dtree import DecisionTreeRegressor, RandomForestClassifier, shap_values
-from tests.explain.frames import LEARNERS, customers, fitted, reloaded
+from tests.explaining.frames import LEARNERS, customers, fitted, reloaded
 from tests.learn.samples import noisy, numbers
 
 

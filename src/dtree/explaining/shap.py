@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.shapley import shapley_of_sum
-from dtree.explain.source import model_of
+from dtree.explaining.source import model_of
 from dtree.model import Model
 from dtree.parameters import NONE, NONZERO_INTEGER, check_parameters
 from dtree.table import Table

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.explain.outline import Outline
-from dtree.explain.shap import contributions
-from dtree.explain.source import is_one_tree, model_of
-from dtree.explain.wording import Names, amount, cell, counted, percent, telling_names
+from dtree.explaining.outline import Outline
+from dtree.explaining.shap import contributions
+from dtree.explaining.source import is_one_tree, model_of
+from dtree.explaining.wording import Names, amount, cell, counted, percent, telling_names
 from dtree.model import Model
 from dtree.parameters import check_parameters, integer
 from dtree.table import Table

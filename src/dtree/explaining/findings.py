@@ -14,9 +14,9 @@ from dtree.engine.nodes import Nodes, expand
 from dtree.engine.predict import Predictor
 from dtree.engine.ranks import presort
 from dtree.engine.tree import Impurity
-from dtree.explain.assessment import Assessment
-from dtree.explain.outline import Outline
-from dtree.explain.wording import counted, listed, percent
+from dtree.explaining.assessment import Assessment
+from dtree.explaining.outline import Outline
+from dtree.explaining.wording import counted, listed, percent
 from dtree.table import Kind, Table
 
 # A gap must pass its limit by this many standard errors, so that few rows raise no false alarm.
