@@ -3,6 +3,8 @@
 import argparse
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from importlib import import_module, metadata
 from pathlib import Path
 
@@ -13,7 +15,19 @@ from benchmarks.report import Target, summary
 from benchmarks.suites import SUITES, forest
 from dtree.engine import simd
 
-DISTRIBUTIONS = ["numpy", "scikit-learn", "scikit-learn-intelex", "snapml", "ydf"]
+DISTRIBUTIONS = [
+    "numpy",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "snapml",
+    "ydf",
+    "onnxruntime",
+    "tl2cgen",
+    "lightgbm",
+    "xgboost-cpu",
+    "bonsai-gbt",
+    "shap",
+]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,19 +72,22 @@ def describe(bench: Bench) -> str:
     return text
 
 
+def print_suite(name: str, bench: Bench) -> Iterator[Target]:
+    suite = import_module(f"benchmarks.suites.{name}")
+    print(f"### {suite.__doc__}".strip(), end="\n\n")
+    for item in suite.run(bench):
+        if isinstance(item, Target):
+            yield item
+        else:
+            print(item, end="\n\n", flush=True)
+
+
 def main() -> int:
     arguments = parse_arguments()
     bench = Bench(arguments.data, arguments.results, arguments.redo, arguments.without, arguments.tiny)
     print(describe(bench), end="\n\n")
-    targets = []
-    for name in arguments.suites or SUITES:
-        suite = import_module(f"benchmarks.suites.{name}")
-        print(f"### {suite.__doc__}".strip(), end="\n\n")
-        for item in suite.run(bench):
-            if isinstance(item, Target):
-                targets.append(item)
-            else:
-                print(item, end="\n\n", flush=True)
+    with bench.one_process() if bench.tiny else nullcontext():
+        targets = [target for name in arguments.suites or SUITES for target in print_suite(name, bench)]
     print("### Targets", summary(targets), sep="\n\n")
     if arguments.chart:
         from benchmarks.chart import draw

@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -73,7 +73,8 @@ class Bench:
         if key not in self.failed:
             repeat_for = 0 if self.tiny or seed else REPEAT_SECONDS
             try:
-                measurement = measure(work, data.divide(table, seed), seed, repeat_for, self.process)
+                process = None if work.simd else self.process
+                measurement = measure(work, data.divide(table, seed), seed, repeat_for, process)
             except Exception:  # one library's failure must not cost the rest of a long run
                 print(key, traceback.format_exc(), sep="\n", file=sys.stderr)
                 self.failed.add(key)
@@ -87,9 +88,10 @@ class Bench:
     @contextmanager
     def one_process(self) -> Iterator[None]:
         """Takes measurements in the same process, for work that shares a costly set-up."""
-        with new_process() as self.process:
+        outer = self.process
+        with nullcontext(outer) if outer else new_process() as self.process:
             yield
-        self.process = None
+        self.process = outer
 
     @contextmanager
     def store(self, table: Table) -> Iterator[Path]:

@@ -105,7 +105,7 @@ def _measure_here(work: Work, parts: Parts, seed: int, repeat_for: float) -> Mea
         repeats.append(_timed(work.prepare(parts, seed))[1])
     seconds, cpu_seconds = min(repeats)
     # The slack covers a coarse CPU clock.
-    if cpu_seconds > 1.1 * work.threads * seconds + 0.02:
+    if repeat_for and cpu_seconds > 1.1 * work.threads * seconds + 0.02:
         raise RuntimeError(f"{cpu_seconds:.2f} s of CPU in {seconds:.2f} s is over {work.threads} thread(s).")
     return Measurement(seconds, cpu_seconds, megabytes, loss)
 

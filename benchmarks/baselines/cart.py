@@ -69,7 +69,7 @@ class Tree:
         while waiting:
             node, rows, depth = waiting.pop()
             if len(rows) > 1 and depth != self.max_depth:
-                if n_tried < len(columns):
+                if self.max_features:  # even all of them, so that the trees of a forest break ties apart
                     generator.shuffle(columns)
                 node.split = search.best_split(rows, columns, n_tried)
             if node.split is None:
@@ -107,7 +107,7 @@ class Forest:
         if samples is None:
             rows = range(search.n_rows)
             samples = (generator.choices(rows, k=len(rows)) for _ in range(self.n_estimators))
-        n_tried = self.max_features or (math.isqrt(search.n_columns) if search.classify else None)
+        n_tried = self.max_features or (math.isqrt(search.n_columns) if search.classify else search.n_columns)
         self.trees = [
             Tree(self.max_depth, n_tried, generator.getrandbits(32)).fit(search, sample) for sample in samples
         ]

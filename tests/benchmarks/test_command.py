@@ -10,7 +10,18 @@ import pytest
 from dtree.engine.simd import AVAILABLE
 
 ROOT = Path(__file__).parents[2]
-PEERS = ["sklearnex", "snapml", "ydf", "lightgbm", "xgboost", "bonsai", "daal4py", "onnxruntime"]
+PEERS = [
+    "sklearnex",
+    "snapml",
+    "ydf",
+    "lightgbm",
+    "xgboost",
+    "bonsai",
+    "daal4py",
+    "onnxruntime",
+    "tl2cgen",
+    "shap",
+]
 WITHOUT_PEERS = [f"--without={peer}" for peer in PEERS]
 
 
@@ -34,10 +45,8 @@ def test_every_target_is_measured_unless_its_peer_is_missing(full_run):
         unmeasured.remove("Forest: peak memory over scikit-learn's")
     if "avx512" not in AVAILABLE:
         unmeasured.remove("AVX2 forced: speed against AVX-512")
-    needs_boosters = ("against bonsai-gbt", "LightGBM's", "prediction: against")
-    assert {work for work in unmeasured if not any(words in work for words in needs_boosters)} == {
-        "Frame: speed against YDF"
-    }
+    absent = ("YDF", "bonsai-gbt", "LightGBM", "ONNX Runtime", "shap", "XGBoost")
+    assert [work for work in unmeasured if not any(peer in work for peer in absent)] == []
 
 
 def test_a_forced_instruction_set_gives_the_same_loss(full_run):

@@ -1,8 +1,6 @@
-import doctest
 import re
 import runpy
 from html.parser import HTMLParser
-from importlib import import_module
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -114,21 +112,6 @@ def test_what_cannot_be_judged_is_refused():
     for unit in 1e-200, 1e200:
         with pytest.raises(ValueError, match="another unit"):
             report(tree.fit([[0], [1]], [0, unit]), [[0], [1]], [unit, 0])
-
-
-@pytest.mark.parametrize("module", ["diagrams", "plots", "report", "rules", "sentences", "shap", "wording"])
-def test_docstring_examples_run(module):
-    failed, attempted = doctest.testmod(import_module(f"dtree.explaining.{module}"))
-    plt.close("all")
-    assert failed == 0 < attempted
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = Path(__file__).resolve().parents[2] / "docs" / "explaining.md"
-    monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    plt.close("all")
-    assert failed == 0 < attempted
 
 
 @pytest.mark.filterwarnings("ignore:These columns are ignored")

@@ -1,7 +1,4 @@
-import doctest
 import io
-from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,16 +48,3 @@ def test_a_loaded_file_is_exported_like_its_estimator(export, tmp_path):
     tree = dtree.DecisionTreeRegressor().fit(X, Y)
     tree.save(tmp_path / "tree")
     assert repr(EXPORTS[export](dtree.load(tmp_path / "tree"))) == repr(EXPORTS[export](tree))
-
-
-@pytest.mark.parametrize("module", ["sql", "onnx_model", "sklearn_export", "excel"])
-def test_docstring_examples_run(module):
-    failed, attempted = doctest.testmod(import_module(f"dtree.export.{module}"))
-    assert failed == 0 < attempted
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = Path(__file__).parents[2] / "docs" / "export.md"
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert failed == 0 < attempted

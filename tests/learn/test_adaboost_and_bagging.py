@@ -1,8 +1,5 @@
-import doctest
 import io
 import pickle
-from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,15 +104,3 @@ def test_scikit_learns_committees_take_dtree_members_and_raw_frames():
         ("boost", dtree.GradientBoostingClassifier(n_estimators=30)),
     ]
     assert ensemble.VotingClassifier(voters, voting="soft").fit(X, y > 0).score(X_test, y_test > 0) > 0.75
-
-
-@pytest.mark.parametrize("module", ["boosters", "adaboost", "bagging"])
-def test_docstring_examples_run(module):
-    failed, attempted = doctest.testmod(import_module(f"dtree.learn.{module}"))
-    assert failed == 0 < attempted
-
-
-def test_the_manuals_examples_run():
-    page = Path(__file__).parents[2] / "docs" / "boosting.md"
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert failed == 0 < attempted

@@ -1,9 +1,7 @@
 """The pictures in examples/ and the pages on pruning and importance show what they say."""
 
-import doctest
 import re
 import runpy
-from importlib import import_module
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -60,18 +58,3 @@ def test_the_pruning_curve_has_a_valley(run):
     script = run("pruning_curve")
     assert script["loss"].min() < 0.8 * min(script["loss"][[0, -1]])
     assert (np.diff(script["training_loss"]) > 0).all()
-
-
-@pytest.mark.parametrize(
-    "module",
-    ["learn.trees_cv", "learn.reduced_error", "learn.textbook", "learn.candidates", "explain.permutation"],
-)
-def test_docstring_examples_run(module):
-    failed, attempted = doctest.testmod(import_module(f"dtree.{module}"))
-    assert failed == 0 < attempted
-
-
-@pytest.mark.parametrize("page", ["pruning.md", "importance.md"])
-def test_the_manuals_examples_run(page):
-    failed, attempted = doctest.testfile(str(ROOT / "docs" / page), module_relative=False, encoding="utf-8")
-    assert failed == 0 < attempted

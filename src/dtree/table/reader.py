@@ -168,7 +168,7 @@ def read_column(column: Column, convert: Converter, raw: Raw, kept: Mask | None,
             faults[code] = type(fault)
     if faults:
         _report_coded(column, coded, faults, kept, unseen)
-    dtype = np.float32 if column.kind is Kind.CATEGORY else np.float64
+    dtype: type[np.floating] = np.float32 if column.kind is Kind.CATEGORY else np.float64
     return np.array([*numbers, math.nan], dtype).take(coded.codes)
 
 

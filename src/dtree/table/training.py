@@ -88,9 +88,9 @@ def _empty_rows(source: Source, outputs: dict[str, Raw]) -> Mask | None:
     missing = np.array([missing_rows(raw) for raw in outputs.values()])
     if not missing.any():
         return None
-    lacks_target = missing.any(axis=0)
+    lacks_target: Mask = np.logical_or.reduce(missing)
     rows = np.flatnonzero(lacks_target)
-    is_empty = missing.all(axis=0)[rows]
+    is_empty = missing[:, rows].all(axis=0)
     for position in range(source.shape[1]):
         if is_empty.any():
             is_empty &= missing_rows(source.column(position).take(rows))
