@@ -12,6 +12,8 @@ from dtree.table import Column, Kind, Schema
 
 _NOT_A_TIME = np.int64(-(2**63))
 _FAR = 2.0**62
+# ONNX Runtime trims only U+0020. These are the other spaces that files and pasted cells bring.
+_OTHER_SPACES = "\t\n\r\xa0"
 
 
 def read_inputs(graph: Graph, schema: Schema, asked: dict[int, list[int]]) -> tuple[str, list[int]]:
@@ -64,6 +66,8 @@ def _code_of_text(graph: Graph, column: Column, codes: list[int], texts: str) ->
     exact, any_case, _ = spellings_of(column, codes)
     # A split into one piece trims. The added word keeps that piece there when every row is blank.
     padded = graph.add("Concat", np.array(["word"], object), texts, axis=0)
+    for space in _OTHER_SPACES:
+        padded = _without_outer(graph, padded, space)
     pieces = graph.add("StringSplit", padded, maxsplit=0, n_results=2)
     trimmed = graph.add("Reshape", pieces, [-1])
     # The default locale, en_US, is often not installed. "C" always is, and lowers only ASCII.
@@ -75,6 +79,16 @@ def _code_of_text(graph: Graph, column: Column, codes: list[int], texts: str) ->
             "Where", graph.add("IsNaN", found), _look_up(graph, lowered, any_case, object), found
         )
     return graph.add("Slice", found, [1], [2**62])
+
+
+def _without_outer(graph: Graph, texts: str, space: str) -> str:
+    """ONNX cannot replace text, so this cuts at `space`, and takes the piece that alone is not blank."""
+    pieces = graph.add("StringSplit", texts, delimiter=space, n_results=2)
+    is_blank = graph.add("RegexFullMatch", pieces, pattern=f"[ {_OTHER_SPACES}]*")
+    filled = graph.to_double(graph.add("Not", is_blank))
+    first = graph.add("GatherElements", pieces, graph.add("ArgMax", filled, axis=1), axis=1)
+    is_alone = graph.add("Less", graph.add("ReduceSum", filled, [1], keepdims=0), 2.0)
+    return graph.add("Where", is_alone, graph.add("Reshape", first, [-1]), texts)
 
 
 def _look_up(graph: Graph, values: str, codes: Mapping[Any, float], dtype: type) -> str:
