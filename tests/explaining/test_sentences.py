@@ -76,3 +76,13 @@ def test_each_output_gets_a_paragraph_and_many_rows_are_refused():
     assert explain(forest, X[:1]).split("\n\n")[1].startswith("For output 1, the model predicts 1.")
     with pytest.raises(ValueError, match="one row, not 2"):
         explain(forest, X[:2])
+
+
+def test_a_median_of_trees_is_told_by_the_tree_that_decides():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3))
+    model = dtree.AdaBoostRegressor(n_estimators=7, random_state=0).fit(X, X.sum(axis=1))
+    for row, expected in zip(X[:10], model.predict(X[:10]), strict=True):
+        text = explain(reloaded(model), row)
+        assert text.startswith("Of 7 trees, the one with the middle answer")
+        assert float(re.search(r"predicts (\S+), because", text)[1]) == pytest.approx(expected, rel=1e-5)

@@ -29,6 +29,8 @@ def explain(
 ) -> str:
     """Why one row gets its prediction: a tree's path, or an ensemble's largest Shapley values.
 
+    For AdaBoostRegressor it is the path in the tree whose answer is the weighted median.
+
     Parameters
     ----------
     model : estimator or Model
@@ -53,13 +55,15 @@ def explain(
         class_names = telling_names(fitted, "class")
     names, table = Names(fitted, feature_names, class_names), _read(fitted, row)
     # Beside a threshold, a rounded value could seem to lie on the wrong side.
-    digits = 15 if is_one_tree(fitted) else 6
+    digits = 15 if is_one_tree(fitted) or fitted.combine == "median" else 6
     facts = [
         f"{name} is {cell(column, float(table.column(index)[0]), digits)}"
         for index, (name, column) in enumerate(zip(names.columns, fitted.schema.columns, strict=True))
     ]
     if is_one_tree(fitted):
         return _by_path(Outline(fitted, names), table, facts)
+    if fitted.combine == "median":
+        return _by_median(fitted, names, table, facts)
     return _by_contributions(fitted, names, table, facts, max_columns)
 
 
@@ -94,6 +98,15 @@ def _by_path(outline: Outline, table: Table, facts: list[str]) -> str:
     else:
         support += f", and {percent(purity)} of them{' by weight' * outline.is_weighted} were {outcome}."
     return "\n".join([*lines, support])
+
+
+def _by_median(model: Model, names: Names, table: Table, facts: list[str]) -> str:
+    """A weighted median is the answer of one of the trees, so that tree's path is the reason."""
+    trees = [Model(model.schema, [tree], None, 1) for tree in model.trees]
+    answers = np.array([tree.combined(table).item() for tree in trees])
+    middle = trees[abs(answers - model.combined(table).item()).argmin()]
+    opening = f"Of {counted(len(trees), 'tree')}, the one with the middle answer, by weight, decides."
+    return f"{opening}\n{_by_path(Outline(middle, names), table, facts)}"
 
 
 def _by_contributions(model: Model, names: Names, table: Table, facts: list[str], max_columns: int) -> str:
