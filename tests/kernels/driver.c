@@ -43,7 +43,6 @@ int main(void) {
             run_shapley(&kernels->shapley);
             run_boosting(&kernels->boost);
             run_shallow(&kernels->shallow);
-            run_shapley(&kernels->shapley);
         }
         for (int i = 0; i < n_records; i++) digest = digest * 31 + hashes[i];
         check_operations();
