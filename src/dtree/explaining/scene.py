@@ -111,7 +111,7 @@ def _letter_width(letter: str) -> float:
         return 0.42
     if letter in "mwMW%@…" or unicodedata.east_asian_width(letter) in "WF":
         return 1.0
-    return 0.64 if letter.isascii() and (letter.islower() or letter.isdigit()) else 0.82
+    return 0.68 if letter.isascii() and (letter.islower() or letter.isdigit()) else 0.82
 
 
 def clipped(text: str, most: int = _MOST_LETTERS) -> str:
