@@ -158,10 +158,10 @@ cdef class ClassCriterion(Criterion):
             if estimate >= bar and ends_a_key(items, i, n_items) and self.allows_totals(n_left + i + 1, weight):
                 gains[i] = self.gain_of_totals(weight)
 
-    cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil:
+    cdef void tally_levels(self, const int32_t* places, int64_t* totals) noexcept nogil:
         cdef size_t pitch = 1 + self.n_channels
         cdef int32_t c, i, start = 0
-        cdef double weight
+        cdef int64_t weight
         for c in range(self.n_channels):
             for i in range(start, self.channels[c].stop):
                 weight = self.weight_of(i)

@@ -64,7 +64,7 @@ cdef class Criterion:
     cdef int score_cuts(
         self, const int32_t* keys, int32_t first, const uint64_t* items, int32_t n_items, double* gains
     ) except -1 nogil
-    cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil
+    cdef void tally_levels(self, const int32_t* places, int64_t* totals) noexcept nogil
     cdef double share_out(self, const int32_t* keys, int32_t cut, Node* left, Node* right) noexcept nogil
 
     cdef int32_t weigh_rows(self) noexcept nogil

@@ -66,7 +66,7 @@ cdef class Criterion:
     cdef void prepare_screen(self) noexcept nogil:
         """Describes the open node to the kernels. Only called if `has_screen`."""
 
-    cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil:
+    cdef void tally_levels(self, const int32_t* places, int64_t* totals) noexcept nogil:
         """Adds each row's weight, and then its amount per channel, to row `places[i]` of `totals`."""
 
     cdef double share_out(self, const int32_t* keys, int32_t cut, Node* left, Node* right) noexcept nogil:

@@ -43,7 +43,7 @@ cdef class KeyReader:
     cdef int64_t[::1] first_key  # per column: where its part of `key_of_rank` starts
     cdef int32_t[::1] key_of_rank, ranks
     cdef double[::1] chance  # per column: see LevelOrderer.order
-    cdef uint8_t[::1] is_listed
+    cdef int32_t[::1] row_of_key
     cdef uint64_t[::1] listed, spare
 
     cdef void open(self, const Node* node) noexcept nogil

@@ -5,6 +5,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY, NAN
+from libc.string cimport memcpy
 
 from dtree.engine.draft cimport LEVEL_COUNTS, LEVELS
 from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PADDING
@@ -46,8 +47,9 @@ cdef class KeyReader:
         if n_keys:
             self.orderer = LevelOrderer(criterion, table.n_rows, most_ranks, not rules.in_ensemble)
             self.key_of_rank, self.chance = np.zeros(n_keys, np.int32), np.zeros(table.n_columns)
-            self.ranks, self.is_listed = np.empty(table.n_rows + PADDING, np.int32), np.zeros(most_ranks, np.uint8)
-            self.listed, self.spare = np.empty((2, most_ranks + 1), np.uint64)
+            self.ranks = np.empty(table.n_rows + PADDING, np.int32)
+            self.row_of_key = np.zeros(most_ranks + 2, np.int32)
+            self.listed, self.spare = np.empty((2, most_ranks + 2), np.uint64)
 
     cdef void open(self, const Node* node) noexcept nogil:
         self.node = node
@@ -163,23 +165,29 @@ cdef class KeyReader:
 
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil:
         """Lists the node's levels that do not go where missing goes. Call it before the rows are parted."""
+        cdef const int32_t* keys = trial.keys
+        cdef int32_t* row_of_key = &self.row_of_key[0]  # never cleared: an entry counts if its row has that key
+        cdef uint64_t* listed = &self.listed[0]
+        cdef int32_t i, key, count = 0, n_rows = self.node.n_rows
+        cdef int32_t first = cut + 1 if missing_left else trial.low, last = trial.high if missing_left else cut
+        for i in range(n_rows):
+            row_of_key[keys[i]] = i
+        if last - first < n_rows:
+            for key in range(first, last + 1):
+                listed[count] = i = min(row_of_key[key], n_rows - 1)
+                count += keys[i] == key
+        else:
+            for i in range(n_rows):
+                listed[count] = i
+                count += (row_of_key[keys[i]] == i) & ((keys[i] <= cut) != missing_left)
+
         cdef const RankedColumn* column = &self.columns[trial.column]
-        cdef Trial ranks
-        cdef int32_t i, rank, count = 0
-        cdef bint is_new
-        ranks.keys = &self.ranks[0]
-        self.gather(&ranks, trial.column)
-        for i in range(self.node.n_rows):
-            rank = ranks.keys[i]
-            is_new = ((trial.keys[i] <= cut) != missing_left) & (not self.is_listed[rank])
-            self.listed[count] = make_item(rank, count)
-            self.is_listed[rank] |= is_new
-            count += is_new
-        sort_items(&self.listed[0], count, bit_length(ranks.high), &self.spare[0])
         for i in range(count):
-            rank = key_of(self.listed[i])
-            self.is_listed[rank] = False
-            draft.add_int(LEVELS, <int32_t>column.values[rank])
+            listed[i] = make_item(_rank_at(&self.sources[trial.column], self.places[listed[i]]), i)
+        if count > 1:
+            sort_items(listed, count, bit_length(column.n_ranks), &self.spare[0])
+        for i in range(count):
+            draft.add_int(LEVELS, <int32_t>column.values[key_of(listed[i])])
         return draft.add_int(LEVEL_COUNTS, count)
 
     cdef Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil:
@@ -190,6 +198,12 @@ cdef class KeyReader:
         if trial.missing_side == MISSING_GO_RIGHT and above == trial.high:
             return Neighbours(&MISSING_OR_NOT, &MISSING_OR_NOT)
         return Neighbours(column.values + below, column.values + above)
+
+
+cdef inline uint32_t _rank_at(const RankSource* source, size_t place) noexcept nogil:
+    cdef uint32_t word
+    memcpy(&word, source.base + place * source.scale, sizeof(word))
+    return word & 0xffffffffU >> (32 - 8 * source.width)
 
 
 cdef int32_t _most_rows_by_row(RankTable table, int32_t n_tried):

@@ -8,6 +8,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport fabs, rint, sqrt
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
@@ -59,7 +60,11 @@ cdef class LevelOrderer:
         self.pitch, self.buffer.size = 1 + n_channels, 0
         self.totals = <double*>extend(&self.buffer, sizeof(double) * self.n_present * self.pitch)
         memset(self.totals, 0, self.buffer.size)
-        self.criterion.tally_levels(&self.places[0], self.totals)
+        cdef int64_t* tallied = <int64_t*>self.totals
+        cdef size_t cell
+        self.criterion.tally_levels(&self.places[0], tallied)
+        for cell in range(self.buffer.size // sizeof(double)):
+            self.totals[cell] = tallied[cell]
 
         if n_axes == 1:
             for place in range(self.n_present):

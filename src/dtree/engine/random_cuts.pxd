@@ -30,13 +30,19 @@ cdef inline void place_cut(Trial* trial, const RankedColumn* column, int32_t n_r
         return
     # Halves cannot overflow, and distances from the lowest value survive an exact shift.
     cdef double origin = values[low] * 0.5, distance = fraction * (values[high] * 0.5 - origin)
+    cdef double threshold = 2 * (origin + distance)
     if n_rows <= FEW_ROWS and size > 1:
         for i in range(n_rows):
             key = min(max(trial.keys[i], low), high)
-            cut = max(cut, key * ((values[key] * 0.5 - origin <= distance) & (key < high)))
+            cut = max(cut, key & -((values[key] * 0.5 - origin <= distance) & (key < high)))
     else:
+        # Each step waits for the one before, so search with a bare compare, and mend any rounding afterwards.
         while size > 1:
             half = size >> 1
-            cut += half * (values[cut + half] * 0.5 - origin <= distance)
+            cut = cut + half if values[cut + half] <= threshold else cut
             size -= half
-    trial.cut, trial.threshold = cut, 2 * (origin + distance)
+        while values[cut] * 0.5 - origin > distance:
+            cut -= 1
+        while values[min(cut + 1, high)] * 0.5 - origin <= distance and cut + 1 < high:
+            cut += 1
+    trial.cut, trial.threshold = cut, threshold

@@ -15,6 +15,8 @@ from dtree.engine.threads import map_in_threads
 cdef enum:
     # With more distinct values, the hash table leaves the cache and sorting all rows is faster.
     MOST_HASHED = 8192
+    # A column whose first so many rows all differ has more than that, most likely.
+    UNREPEATED_ROWS = 384
     # Kernels fetch four bytes for every rank.
     OVERREAD = 3
     # Kernels address the row-major copy with 32 bits.
@@ -207,7 +209,7 @@ cdef class _Ranker:
             while slots[slot] and distinct[slots[slot] - 1] != key:
                 slot = (slot + 1) & mask
             if not slots[slot]:
-                if count == self.most_hashed:
+                if count == self.most_hashed or count == row == UNREPEATED_ROWS:
                     return False
                 distinct[count] = key
                 count += 1

@@ -71,11 +71,15 @@ cdef inline void _sort_by_digit(
 ) noexcept nogil:
     cdef int32_t places[1 << MOST_DIGIT_BITS]
     cdef int32_t i, mask = (1 << bits) - 1, total = 0
+    cdef int32_t* place
+    cdef uint64_t item
     memset(places, 0, sizeof(int32_t) << bits)
     for i in range(count):
         places[items[i] >> shift & mask] += 1
     for i in range(mask + 1):
         places[i], total = total, total + places[i]
     for i in range(count):
-        out[places[items[i] >> shift & mask]] = items[i]
-        places[items[i] >> shift & mask] += 1
+        item = items[i]
+        place = &places[item >> shift & mask]
+        total = place[0]
+        out[total], place[0] = item, total + 1

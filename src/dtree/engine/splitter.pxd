@@ -59,6 +59,7 @@ cdef class Splitter:
     cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
     cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil
+    cdef void screen_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
     cdef void plan_buckets(self, Trial* trial) noexcept nogil
     cdef float bar_for(self, double gain) noexcept nogil
     cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil

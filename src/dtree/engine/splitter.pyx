@@ -270,7 +270,7 @@ cdef class Splitter:
         if self.strategy == ALL_PAIRS:
             self.kernels.screen_pairs(&self.criterion.screen, trials, n_trials)
         elif self.strategy == ONE_CUT:
-            self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
+            self.screen_random_cuts(trials, n_trials)
         else:
             for t in range(n_trials):
                 self.plan_buckets(&trials[t])
@@ -279,6 +279,18 @@ cdef class Splitter:
         for t in range(n_trials):
             top = max(self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale, top)
         return top * per_scale
+
+    cdef void screen_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil:
+        """The estimate for "missing or not", where a trial has that cut, goes to its first bound."""
+        cdef int32_t t
+        cdef Trial last
+        self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
+        for t in range(n_trials):
+            if trials[t].missing_side == MISSING_GO_RIGHT:
+                last.keys, last.cut = trials[t].keys, last_cut(&trials[t])
+                self.kernels.screen_cuts(&self.criterion.screen, &last, 1)
+                trials[t].bounds[0] = last.top_estimate
+                trials[t].top_estimate = max(trials[t].top_estimate, last.top_estimate)
 
     cdef void plan_buckets(self, Trial* trial) noexcept nogil:
         """More buckets take longer to score, and leave fewer rows to sort."""
@@ -298,8 +310,9 @@ cdef class Splitter:
         cdef int32_t t
         cdef float bar, lowest_bar = self.bar_for(goal)
         for t in range(n_trials):
-            if self.has_random_cuts:
-                self.try_missing_or_not(&trials[t])
+            if self.has_random_cuts and trials[t].missing_side == MISSING_GO_RIGHT:
+                if trials[t].bounds[0] >= lowest_bar:
+                    self.try_missing_or_not(&trials[t])
             if trials[t].top_bound < lowest_bar:
                 continue
             bar = self.bar_for(max(goal, self.best.merit) + trials[t].handicap)

@@ -221,8 +221,8 @@ cdef class ValueCriterion(Criterion):
             gains[i + 1] = self.gain_if_allowed(n_left + i + 1, weight) if ends_a_key(items, i, n_items) else no_gain()
         return 0
 
-    cdef void tally_levels(self, const int32_t* places, double* totals) noexcept nogil:
-        cdef double* level
+    cdef void tally_levels(self, const int32_t* places, int64_t* totals) noexcept nogil:
+        cdef int64_t* level
         cdef int32_t i, output
         if not self.n_sums:
             self.round_amounts()
