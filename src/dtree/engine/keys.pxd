@@ -14,6 +14,7 @@ cdef enum:
     NONE_MISSING
     MISSING_GO_RIGHT
     MISSING_GO_LEFT
+    MISSING_IS_LEVEL  # it has a place in a tree's one order of the levels, which spares a second trial
 
 
 @cython.final
@@ -61,6 +62,11 @@ cdef class KeyReader:
 
     cdef inline bint is_sparse(self, int32_t column) noexcept nogil:
         return self.table.by_column[column].width == 0
+
+    cdef inline bint sends_missing_left(self, const Trial* trial, int32_t cut) noexcept nogil:
+        if trial.missing_side == MISSING_IS_LEVEL:
+            return self.key_of_rank[self.first_key[trial.column]] <= cut
+        return trial.missing_side == MISSING_GO_LEFT
 
     cdef inline void gather(self, Trial* trial, int32_t column) noexcept nogil:
         self.kernels.gather_keys(trial, self.node.n_rows, &self.sources[column], &self.places[0])

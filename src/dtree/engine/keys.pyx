@@ -143,7 +143,9 @@ cdef class KeyReader:
     cdef int key_levels(self, Trial* trial) except -1 nogil:
         """Replaces the ranks of levels with their places in the order."""
         cdef int32_t* key_of_rank = &self.key_of_rank[self.first_key[trial.column]]
-        if not self.orders_once:
+        if self.orders_once:
+            trial.missing_side = MISSING_IS_LEVEL * (self.columns[trial.column].has_missing & (trial.low == 0))
+        else:
             self.chance[trial.column] = self.orderer.order(&self.columns[trial.column], trial.keys, key_of_rank)
         trial.handicap = self.chance[trial.column] * self.criterion.loss
         cdef RankSource source = RankSource(<uint8_t*>key_of_rank, sizeof(int32_t), sizeof(int32_t))

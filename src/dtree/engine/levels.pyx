@@ -47,7 +47,7 @@ cdef class LevelOrderer:
         free(self.buffer.data)
 
     cdef double order(self, const RankedColumn* column, const int32_t* ranks, int32_t* key_of_rank) except -1 nogil:
-        """Gives each rank in the open node a key from 1 up, and missing the key 0.
+        """Gives each rank in the open node a key from 1 up. In a single tree, missing gets the key 0.
 
         Returns the share of the node's loss that such an order would remove by chance: a level's mean fits
         its own rows' noise, about one row's worth per level.
@@ -93,7 +93,7 @@ cdef class LevelOrderer:
             place = index_of(self.items[i])
             n_rare += self.rows_of_place[place] < WELL_FILLED_ROWS
             key_of_rank[self.rank_of_place[place]] = i + 1
-        if column.has_missing:
+        if column.has_missing and self.is_exact:
             key_of_rank[0] = 0
         cdef bint are_thin = self.n_present > max(FEW_LEVELS, self.criterion.node.n_rows // THIN_LEVEL_ROWS)
         if column.n_ranks - column.has_missing <= MANY_LEVELS and not are_thin:

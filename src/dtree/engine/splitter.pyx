@@ -17,7 +17,7 @@ from libc.string cimport memcpy
 
 from dtree.engine.draft cimport Neighbours
 from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PADDING, Parting, screen_scratch_bytes
-from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, NONE_MISSING, first_cut, last_cut
+from dtree.engine.keys cimport MISSING_GO_RIGHT, NONE_MISSING, first_cut, last_cut
 from dtree.engine.random_cuts cimport place_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
@@ -156,7 +156,7 @@ cdef class Splitter:
             (right if direction > 0 else left).lowest = self.criterion.middle
 
         cdef double left_share = self.criterion.share_out(trial.keys, cut, left, right)
-        cdef bint missing_left = trial.missing_side == MISSING_GO_LEFT
+        cdef bint missing_left = self.reader.sends_missing_left(trial, cut)
         if trial.missing_side == NONE_MISSING:
             missing_left = left_share > 0.5 + TIE_SHARE
         if self.reader.columns[trial.column].has_levels:
