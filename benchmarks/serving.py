@@ -91,7 +91,8 @@ class Serve(Work):
             compiled = tl2cgen.Predictor(path, nthread=1)
             return lambda X: compiled.predict(tl2cgen.DMatrix(X))
         if self.library == "ydf":
-            return lambda columns: _unpickled(path).predict(columns, num_threads=1)
+            is_slow = _needs_slow_engine(path)
+            return lambda columns: _unpickled(path).predict(columns, num_threads=1, use_slow_engine=is_slow)
         method = ("predict_proba" if parts.classify else "predict") + suffix
         if self.library == "dtree":
             predict = getattr(_loaded(path, names and tuple(names)), method)
@@ -106,6 +107,19 @@ class Serve(Work):
 @cache
 def _unpickled(path: Path) -> Any:
     return pickle.loads(path.read_bytes())
+
+
+@cache
+def _needs_slow_engine(path: Path) -> bool:
+    """YDF's fast engines refuse trees with very many nodes."""
+    forest = _unpickled(path)
+    try:
+        forest.predict({name: np.zeros(1, np.float32) for name in forest.input_feature_names()})
+    except ValueError as error:
+        if "too many nodes" not in str(error):
+            raise
+        return True
+    return False
 
 
 @cache

@@ -2,8 +2,9 @@
 
 Forests of 100 full-depth trees. dtree and ONNX Runtime predict with scikit-learn's trees, as does TL2cgen
 where they compile in five minutes; the other libraries fit their own. Each call gets test rows drawn at
-random, as a row-major float32 matrix with categories as codes; YDF gets a dict of columns. Classifiers give
-class shares. The time is per row, after two calls that are not timed.
+random, as a row-major float32 matrix with categories as codes; YDF gets a dict of columns, and uses its slow
+engine where the fast ones refuse the trees. Classifiers give class shares. The time is per row, after two
+calls that are not timed.
 """
 
 import subprocess
