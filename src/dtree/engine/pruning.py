@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes, expand
-from dtree.engine.tree import LEAF, Splits, Summaries, Tree
+from dtree.engine.tree import LEAF, Splits, Tree
 from dtree.engine.weakest_links import weakest_links
 
 # Alphas closer than this share are one step of pruning: what parts them is rounding.
@@ -44,15 +44,10 @@ def keep_splits(tree: Tree, nodes: Nodes, is_split: NDArray[np.bool_]) -> Tree:
     )
 
     summarised = is_kept if tree.summarises_every_node else is_kept & ~is_split
-    values, class_counts, classes = nodes.value[summarised], None, None
-    if tree.summaries.classes is not None:
-        is_present = values > 0
-        class_counts = is_present.sum(axis=1, dtype=np.int32)
-        values, classes = values[is_present], is_present.nonzero()[1].astype(np.int32)
-    statistics = nodes.n_rows[summarised], nodes.weight[summarised], nodes.impurity[summarised]
-    return tree._replace(
-        splits=splits, summaries=Summaries(*statistics, values.ravel(), class_counts, classes)
-    )
+    summaries = tree.summaries._replace(
+        n_rows=nodes.n_rows[summarised], weight=nodes.weight[summarised], impurity=nodes.impurity[summarised]
+    ).with_values(nodes.value[summarised], lists_classes=tree.summaries.classes is not None)
+    return tree._replace(splits=splits, summaries=summaries)
 
 
 def one_alpha_per_subtree(nodes: Nodes, node_alphas: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ LEAF = -1
 
 
 class Impurity(IntEnum):
-    """The families of impurity. Classes count as one-hot outputs, so six criteria need only three."""
+    """The families of impurity. Classes count as one-hot outputs, so two formulas serve four criteria."""
 
     SQUARE = 0  # Gini and squared error
     LOG = 1  # entropy and Poisson deviance
@@ -53,6 +53,17 @@ class Summaries(NamedTuple):
     """Per summary: how many entries of `values` are its own. None unless there is one output of classes."""
     classes: NDArray[np.int32] | None
     """The class of each entry of `values`, ascending within a summary."""
+
+    def with_values(self, values: NDArray[np.float64], lists_classes: bool) -> "Summaries":
+        """With other predictions, given as summaries by width. `lists_classes` keeps only non-zero shares."""
+        if not lists_classes:
+            return self._replace(values=values.ravel(), class_counts=None, classes=None)
+        is_present = values > 0
+        return self._replace(
+            values=values[is_present],
+            class_counts=is_present.sum(axis=1, dtype=np.int32),
+            classes=is_present.nonzero()[1].astype(np.int32),
+        )
 
 
 class Tree(NamedTuple):

@@ -2,16 +2,13 @@
 
 from typing import Any
 
-from dtree.explaining.scene import LINE, Scene
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyBboxPatch
+from matplotlib.text import Text
+from matplotlib.ticker import LogLocator
 
-try:
-    import matplotlib.pyplot as plt
-    from matplotlib.axes import Axes
-    from matplotlib.patches import FancyBboxPatch
-    from matplotlib.text import Text
-    from matplotlib.ticker import LogLocator
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("Plots need matplotlib: pip install 'dtree-ml[plot]'.") from error
+from dtree.explaining.scene import LINE, Scene
 
 POINTS_PER_INCH = 72
 # Users' names stay text, whatever dollar signs they hold.

@@ -57,7 +57,7 @@ class Outline:
         self._conditions = Conditions(nodes, model.trees[0].splits.levels, model.schema.columns)
         self._n_levels = model.schema.n_levels
         self.is_weighted = not np.array_equal(nodes.weight, nodes.n_rows)
-        outputs = names.by_output(nodes.value) if names.classes else []
+        outputs = model.by_output(nodes.value) if names.classes else []
         self.chosen = np.array([shares.argmax(axis=1) for shares in outputs]).reshape(-1, len(nodes.left)).T
         """Nodes by outputs: the likeliest class. For regression it has no columns."""
         self._extra_digits = [digits_for(values, 0) for values in nodes.value.T]
@@ -77,7 +77,7 @@ class Outline:
         """The share of the node's weight that has its class, as a mean over outputs."""
         if not self.names.classes:
             return None
-        return float(np.mean([shares.max() for shares in self.names.by_output(self.nodes.value[node])]))
+        return float(np.mean([shares.max() for shares in self.model.by_output(self.nodes.value[node])]))
 
     def training_score(self) -> float:
         """The accuracy, or under squared error the R², on the rows that the tree grew on."""
@@ -87,7 +87,7 @@ class Outline:
             return float(nodes.gain.sum() / total) if total > 0 else 1.0
         is_leaf = nodes.left < 0
         purities = np.mean(
-            [shares.max(axis=1) for shares in self.names.by_output(nodes.value[is_leaf])], axis=0
+            [shares.max(axis=1) for shares in self.model.by_output(nodes.value[is_leaf])], axis=0
         )
         return float(np.average(purities, weights=nodes.weight[is_leaf]))
 

@@ -11,6 +11,7 @@ from dtree.explaining.importance import impurity_importance
 from dtree.explaining.scene import INK, LINE, MUTED, PALETTE, TRACK, clipped, draw
 from dtree.explaining.source import model_of
 from dtree.explaining.wording import Names, counted, names_or
+from dtree.extras import require
 from dtree.parameters import NONE, check_parameters, integer, number
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def plot_tree(
     """
     check_parameters("plot_tree", locals(), {"fontsize": [NONE, number(1)]})
     scene = draw(cards_of("plot_tree", locals()))
+    require("matplotlib", "plot")
     from dtree.explaining.canvas import paint
 
     return paint(scene, ax, fontsize or math.inf)
@@ -88,6 +90,7 @@ def plot_importance(
         model = model_of(source)
         sizes, spreads = impurity_importance(model), None
         names, meaning = Names(model, feature_names).columns, "Share of the fall in impurity (training rows)"
+    require("matplotlib", "plot")
     from dtree.explaining.canvas import PLAIN_TEXT, axes_or_new
 
     order = np.argsort(-sizes, kind="stable")[:max_columns]
@@ -117,6 +120,7 @@ def plot_pruning(tree: Any, *, ax: "Axes | None" = None) -> "Axes":
             "plot_pruning draws the cv_results_ of a DecisionTreeClassifierCV or DecisionTreeRegressorCV, "
             f"which this {type(tree).__name__} does not have. Fit one of those."
         )
+    require("matplotlib", "plot")
     from dtree.explaining.canvas import axes_or_new, count_on_log_axis
 
     leaves, loss, error = (tree.cv_results_[key] for key in ("leaves", "mean_loss", "standard_error"))

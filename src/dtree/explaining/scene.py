@@ -130,7 +130,7 @@ class Cards:
     def __init__(self, outline: Outline, splits: set[int], style: Style) -> None:
         self.outline, self.splits, self.style = outline, splits, style
         nodes, classes = outline.nodes, outline.names.classes
-        self._shares = outline.names.by_output(nodes.value)[0] if classes else nodes.value[:, :0]
+        self._shares = outline.model.by_output(nodes.value)[0] if classes else nodes.value[:, :0]
         common = sorted(np.argsort(-self._shares[0], kind="stable")[: len(PALETTE) - 1].tolist())
         self._colours = dict(zip(common, PALETTE, strict=False))
         self._rare = [code for code in range(self._shares.shape[1]) if code not in self._colours]

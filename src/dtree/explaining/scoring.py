@@ -51,7 +51,7 @@ def _accuracy(
     model: Model, codes: NDArray[np.int32], combined: NDArray[np.float64], weights: NDArray[np.float64] | None
 ) -> float:
     """On class numbers: comparing labels that are text would take longer than predicting them."""
-    chosen = np.column_stack([combined[:, span].argmax(axis=1) for span in model._class_spans])
+    chosen = np.column_stack([shares.argmax(axis=1) for shares in model.by_output(combined)])
     return float(np.average((chosen == codes).all(axis=1), weights=weights))
 
 
@@ -86,5 +86,5 @@ class _ClassReplay(ClassifierMixin, _BaseReplay):
         return self.model.classes_
 
     def predict_proba(self, X: Any) -> Any:
-        outputs = [self._answer(X)[:, span] for span in self.model._class_spans]
+        outputs = self.model.by_output(self._answer(X))
         return outputs[0] if self.model.n_outputs == 1 else outputs

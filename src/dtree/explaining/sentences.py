@@ -102,7 +102,7 @@ def _by_path(outline: Outline, table: Table, facts: list[str]) -> str:
 
 def _by_median(model: Model, names: Names, table: Table, facts: list[str]) -> str:
     """A weighted median is the answer of one of the trees, so that tree's path is the reason."""
-    trees = [Model(model.schema, [tree], None, 1) for tree in model.trees]
+    trees = [model.member(tree) for tree in model.trees]
     answers = np.array([tree.combined(table).item() for tree in trees])
     middle = trees[abs(answers - model.combined(table).item()).argmin()]
     opening = f"Of {counted(len(trees), 'tree')}, the one with the middle answer, by weight, decides."
@@ -115,9 +115,9 @@ def _by_contributions(model: Model, names: Names, table: Table, facts: list[str]
     paragraphs = []
     for output in range(model.n_outputs):
         if names.classes:
-            shares = names.by_output(answer)[output]
+            shares = model.by_output(answer)[output]
             chosen = int(shares.argmax())
-            label, place = names.classes[output][chosen], sum(map(len, names.classes[:output])) + chosen
+            label, place = names.classes[output][chosen], sum(model.widths[:output]) + chosen
             opening = f"predicts {label}, with a probability of {percent(shares[chosen])}."
         else:
             chosen, place, opening = 1, output, f"predicts {amount(answer[output], 6)}."

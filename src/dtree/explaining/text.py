@@ -76,7 +76,7 @@ def export_text(
         lines.append(heading)
         if nodes.column[node] == LEAF:
             weight = nodes.weight[node] if show_weights else None
-            lines.append(line(depth, _leaf(nodes.value[node], weight, names, decimals)))
+            lines.append(line(depth, _leaf(model.by_output(nodes.value[node]), weight, names, decimals)))
         elif max_depth is not None and depth > max_depth:
             lines.append(line(depth, f"truncated branch of depth {_height(nodes, node)}"))
         else:
@@ -86,10 +86,11 @@ def export_text(
     return "".join(lines)
 
 
-def _leaf(value: NDArray[np.float64], weight: float | None, names: Names, decimals: int | None) -> str:
+def _leaf(
+    outputs: list[NDArray[np.float64]], weight: float | None, names: Names, decimals: int | None
+) -> str:
     if not names.classes:
-        return f"value: {_amounts(value, decimals)}"
-    outputs = names.by_output(value)
+        return f"value: {_amounts(np.concatenate(outputs), decimals)}"
     chosen = ", ".join(labels[shares.argmax()] for labels, shares in zip(names.classes, outputs, strict=True))
     if weight is None:
         return f"class: {chosen}"

@@ -28,10 +28,6 @@ class Names:
             )
         self.classes = [names_or("class_names", *pair) for pair in zip(given, model.classes, strict=True)]
 
-    def by_output(self, shares: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-        """Cuts class shares that lie side by side into those of each output."""
-        return np.split(shares, np.cumsum([len(names) for names in self.classes])[:-1], axis=-1)
-
 
 def names_or(parameter: str, given: Any, own: Sequence[Any] | NDArray[Any]) -> list[str]:
     if given is not None and np.shape(given) != (len(own),):

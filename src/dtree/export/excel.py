@@ -13,7 +13,7 @@ from dtree.export.excel_formulas import ROW, check_size, code_formula, number_fo
 from dtree.export.excel_numbers import cell_numbers
 from dtree.export.excel_rows import as_cell, level_cells, number_cells, raw_cells, route
 from dtree.export.excel_writer import MAX_TEXT, Cells, Formulas, letters, write_workbook
-from dtree.export.skeleton import Skeleton, answers_of, exportable, levels_asked
+from dtree.export.skeleton import Skeleton, answers_of, exportable, levels_asked, prediction_names
 from dtree.model import Model
 from dtree.model.container import File
 from dtree.table import Kind, Schema, Table
@@ -52,14 +52,14 @@ def to_excel(tree: Any, path: File, X: Any) -> None:
 
 
 def _rules(model: Model, skeleton: Skeleton) -> list[Cells]:
-    nodes, outline = skeleton.whole.nodes, Outline(model, Names(model, None, None))
+    nodes, outline = skeleton.whole.nodes, Outline(model, Names(model))
 
     def conditions(node: int) -> str:
         phrases = [str(outline.phrase(column, region)) for column, region in outline.path_to(node).items()]
         return " AND ".join(phrases) or "always"
 
     leaves = np.flatnonzero(skeleton.left < 0)
-    names = ["prediction"] if model.n_outputs == 1 else [f"prediction_{i}" for i in range(model.n_outputs)]
+    names = prediction_names(model)
     sources = skeleton.source[leaves]
     return [
         Cells("rule", list(range(1, len(leaves) + 1))),

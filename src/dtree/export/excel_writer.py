@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dtree.export.excel_formulas import ROW
-from dtree.export.extras import require
+from dtree.extras import require
 from dtree.model.container import File, opened_for_writing
 
 MAX_TEXT = 32_767

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dtree import __version__
-from dtree.export.extras import require
+from dtree.extras import require
 
 ML = "ai.onnx.ml"
 # The oldest versions that have TreeEnsemble and StringSplit.

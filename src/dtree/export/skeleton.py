@@ -83,6 +83,11 @@ def answers_of(model: Model) -> tuple[WholeTree, NDArray[Any]]:
     return tree, model.decide(model.finish(model.base + tree.values)).reshape(len(tree.values), -1)
 
 
+def prediction_names(model: Model) -> list[str]:
+    """What an exported table calls the prediction of each output."""
+    return ["prediction"] if model.n_outputs == 1 else [f"prediction_{i}" for i in range(model.n_outputs)]
+
+
 def levels_asked(model: Model) -> dict[int, list[int]]:
     """The columns that are split on, each with the levels that some split tells from missing."""
     splits = [tree.splits for tree in model.trees]

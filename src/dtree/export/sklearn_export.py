@@ -6,13 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes
-from dtree.engine.tree import LEAF, Impurity, Tree
-from dtree.export.skeleton import WholeTree, addends_of, exportable, levels_asked
+from dtree.engine.tree import LEAF, Impurity
+from dtree.export.skeleton import exportable, levels_asked
 from dtree.export.sklearn_booster import booster
+from dtree.export.tree_view import TreeView
 from dtree.model import Model
 from dtree.table import Kind, Schema
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
+_SAME_NAME = (
+    "feature",
+    "threshold",
+    "impurity",
+    "n_node_samples",
+    "weighted_n_node_samples",
+    "missing_go_to_left",
+)
 # For regression, and for classes.
 _CRITERIA = {
     Impurity.SQUARE: ("squared_error", "gini"),
@@ -62,7 +71,7 @@ def _check_thresholds(nodes: Nodes, schema: Schema) -> None:
         reason = f"its threshold {nodes.threshold[node]} is beyond float32"
         _refuse(schema.columns[nodes.column[node]].name, reason, "Rescale it and refit")
     rounded = np.full(len(nodes.column), np.nan, np.float32)
-    rounded[cuts] = _round_down(nodes.threshold[cuts])
+    rounded[cuts] = round_down(nodes.threshold[cuts])
     parent = np.full(len(nodes.column), -1)
     splits = np.flatnonzero(nodes.column != LEAF)
     parent[nodes.left[splits]] = parent[nodes.right[splits]] = splits
@@ -79,7 +88,8 @@ def _check_thresholds(nodes: Nodes, schema: Schema) -> None:
         above = parent[above]
 
 
-def _round_down(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
+def round_down(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
+    """The highest float32 that is at most each number."""
     nearest = numbers.astype(np.float32)
     return np.nextafter(nearest, np.float32(-np.inf), out=nearest, where=nearest > numbers)
 
@@ -87,7 +97,7 @@ def _round_down(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
 def _forest(model: Model) -> Any:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    trees = [_tree(model, tree, model.trees[0]) for _, tree in addends_of(model)]
+    trees = [_tree(model.member(tree)) for tree in model.addends]
     if len(trees) == 1:
         return trees[0]
     kind = RandomForestRegressor if model.classes is None else RandomForestClassifier
@@ -96,49 +106,39 @@ def _forest(model: Model) -> Any:
     return _described(forest, model)
 
 
-def _tree(model: Model, whole: WholeTree, like: Tree) -> Any:
+def _tree(model: Model) -> Any:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    from dtree.learn.tree_view import UNDEFINED, stack_outputs
-
-    nodes = whole.nodes
-    _check_thresholds(nodes, model.schema)
+    view = TreeView(model)
+    _check_thresholds(view.nodes, model.schema)
     kind = DecisionTreeRegressor if model.classes is None else DecisionTreeClassifier
-    widths = [1] * model.n_outputs if model.classes is None else [len(labels) for labels in model.classes]
+
     # The private attributes differ between versions. A fit on one row sets them, and leaves one leaf to copy.
     estimator = kind().fit(np.zeros((1, model.n_features_in_)), [0])
     constructor, (n_columns, _, _, *later_arguments), state = estimator.tree_.__reduce__()
-    records, is_leaf = state["nodes"].repeat(len(nodes.column)), nodes.column == LEAF
-    for field, values in {
-        "left_child": nodes.left,
-        "right_child": nodes.right,
-        "feature": np.where(is_leaf, UNDEFINED, nodes.column),
-        "threshold": np.where(is_leaf, UNDEFINED, nodes.threshold),
-        "impurity": nodes.impurity,
-        "n_node_samples": nodes.n_rows,
-        "weighted_n_node_samples": nodes.weight,
-        "missing_go_to_left": nodes.missing_left,
-    }.items():
-        records[field] = values
+    records = state["nodes"].repeat(view.node_count)
+    records["left_child"], records["right_child"] = view.children_left, view.children_right
+    for field in _SAME_NAME:
+        records[field] = getattr(view, field)
     if "split_kind" in records.dtype.fields:
-        records["split_kind"][~is_leaf] = 0  # on a threshold
-    estimator.tree_ = constructor(n_columns, np.array(widths, np.intp), model.n_outputs, *later_arguments)
+        records["split_kind"][view.children_left != LEAF] = 0  # on a threshold
+
+    estimator.tree_ = constructor(n_columns, view.n_classes.copy(), model.n_outputs, *later_arguments)
     estimator.tree_.__setstate__(
         {
-            "max_depth": int(nodes.depth.max()),
+            "max_depth": view.max_depth,
             "node_count": len(records),
             "nodes": records,
-            "values": np.ascontiguousarray(stack_outputs(nodes.value, widths)),
+            "values": view.value.copy(),
         }
     )
-    estimator.criterion = _CRITERIA[like.family][model.classes is not None]
+    estimator.criterion = _CRITERIA[model.trees[0].family][model.classes is not None]
     return _described(estimator, model)
 
 
 def _described(estimator: Any, model: Model) -> Any:
     estimator.n_features_in_, estimator.n_outputs_ = model.n_features_in_, model.n_outputs
     if model.classes is not None:
-        sizes = [len(labels) for labels in model.classes]
         estimator.classes_ = model.classes_
-        estimator.n_classes_ = sizes[0] if model.n_outputs == 1 else sizes
+        estimator.n_classes_ = model.widths[0] if model.n_outputs == 1 else model.widths
     return estimator

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.tree import LEAF, Impurity, Splits, Summaries, Tree
+from dtree.export.sklearn_export import round_down
 from dtree.model import Model
 from dtree.table import Schema
 
@@ -85,19 +86,14 @@ def _convert(estimator: Any, has_classes: bool) -> Tree:
     values = np.hstack(
         [source.value[summarised, output, :size] for output, size in enumerate(source.n_classes)]
     )
-    shares, class_counts, classes = values.ravel(), None, None
-    if has_classes and source.n_outputs == 1:
-        is_present = values != 0
-        shares, class_counts = values[is_present], is_present.sum(axis=1, dtype=np.int32)
-        classes = is_present.nonzero()[1].astype(np.int32)
     summaries = Summaries(
         source.n_node_samples[summarised].astype(np.int32),
         source.weighted_n_node_samples[summarised],
         source.impurity[summarised],
-        shares,
-        class_counts,
-        classes,
-    )
+        values.ravel(),
+        class_counts=None,
+        classes=None,
+    ).with_values(values, lists_classes=has_classes and source.n_outputs == 1)
     return Tree(splits, summaries, values.shape[1], family, float(unit / source.n_outputs))
 
 
@@ -117,8 +113,7 @@ def _preorder(left: NDArray[np.intp], right: NDArray[np.intp]) -> NDArray[np.int
 def _rounding_boundary(thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
     """The largest float64 that is at most each threshold once scikit-learn has rounded it to float32."""
     with np.errstate(over="ignore"):
-        nearest = thresholds.astype(np.float32)
-        below = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        below = round_down(thresholds)
         halfway = (
             below.astype(np.float64) / 2 + np.nextafter(below, np.float32(np.inf)).astype(np.float64) / 2
         )

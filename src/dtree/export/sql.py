@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from dtree.export.skeleton import Skeleton, addends_of, answers_of, exportable, levels_asked
+from dtree.export.skeleton import Skeleton, addends_of, answers_of, exportable, levels_asked, prediction_names
 from dtree.export.sql_dialects import DIALECTS, Dialect, quoted
 from dtree.export.sql_inputs import read_column
 from dtree.export.sql_trees import CaseWriter
@@ -41,7 +41,7 @@ def to_sql(model: Any, table: str | Sequence[str], dialect: str = "sqlite", keep
         raise ValueError(f"dialect must be one of {', '.join(map(repr, DIALECTS))}, not {dialect!r}.")
     speech = DIALECTS[dialect]
     kept = [keep] if isinstance(keep, str) else list(keep)
-    outputs = ["prediction"] if model.n_outputs == 1 else [f"prediction_{i}" for i in range(model.n_outputs)]
+    outputs = prediction_names(model)
     if clashes := [name for name in kept if str(name).lower() in outputs]:
         raise ValueError(f"keep names {clashes[0]!r}, which is also the name of the result. Leave it out.")
     asked = levels_asked(model)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 
-from dtree.learn.tree_view import stack_outputs
+from dtree.export.tree_view import stack_outputs
 from dtree.model import Model
 from dtree.table import TrainingData
 
@@ -31,7 +31,7 @@ def out_of_bag_attributes(
         attributes: dict[str, Any] = {"oob_prediction_": model.decide(combined)}
         metric = metric or r2_score
     else:
-        shares = stack_outputs(combined, [len(labels) for labels in model.classes]).transpose(0, 2, 1)
+        shares = stack_outputs(combined, model.widths).transpose(0, 2, 1)
         attributes = {"oob_decision_function_": shares[:, :, 0] if model.n_outputs == 1 else shares}
         metric = metric or _accuracy
     attributes["oob_score_"] = np.nan

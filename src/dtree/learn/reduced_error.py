@@ -8,9 +8,8 @@ import numpy as np
 
 from dtree.engine.held_out import useful_splits
 from dtree.engine.nodes import expand
-from dtree.engine.predict import Predictor
 from dtree.engine.pruning import keep_splits
-from dtree.explaining.source import model_of
+from dtree.explaining.source import is_one_tree, model_of
 from dtree.learn.node_loss import CLASS_LOSSES, VALUE_LOSSES, losses_as_leaves
 from dtree.learn.single import BaseTree
 from dtree.model.held_out import read_held_out
@@ -42,7 +41,7 @@ def prune_reduced_error(
     (4, 2)
     """
     model = model_of(tree)
-    if len(model.trees) != 1 or model.combine != "mean" or not (tree is model or isinstance(tree, BaseTree)):
+    if not is_one_tree(model) or not (tree is model or isinstance(tree, BaseTree)):
         raise ValueError(
             "prune_reduced_error takes a single tree, not an ensemble. Prune a forest with ccp_alpha, "
             "or pass one of its estimators_."
@@ -52,7 +51,7 @@ def prune_reduced_error(
     data, y = read_held_out(model, X_val, y_val, sample_weight, accept_sparse=True)
     weights = np.ones(len(y)) if data.weights is None else data.weights
 
-    leaves = Predictor(model.trees, model.n_features_in_).leaves(data.table, getattr(tree, "n_jobs", None))
+    leaves = model.leaves(data.table, getattr(tree, "n_jobs", None))
     nodes = expand(model.trees[0])
     as_leaves = losses_as_leaves(nodes, leaves[:, 0], y, weights, model.classes, loss or losses[0])
     pruned = replace(model, trees=[keep_splits(model.trees[0], nodes, useful_splits(nodes, as_leaves))])

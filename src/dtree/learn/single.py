@@ -14,9 +14,9 @@ from dtree.engine.nodes import link
 from dtree.engine.pruning import prune, pruning_path
 from dtree.engine.ranks import presort
 from dtree.engine.threads import thread_count
+from dtree.export.tree_view import TreeView
 from dtree.learn.base import ModelEstimator
 from dtree.learn.growth import GROWTH_PARAMETERS, columns_tried, rules_of, seed_of, targets_of
-from dtree.learn.tree_view import TreeView
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
 from dtree.parameters import Allowed, words

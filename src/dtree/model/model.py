@@ -64,7 +64,7 @@ class Model:
         # An estimator may go on to add trees to the list that it passed.
         object.__setattr__(self, "trees", tuple(self.trees))
         if not len(self.base):
-            width = self.n_outputs if self.classes is None else sum(map(len, self.classes))
+            width = self.n_outputs if self.classes is None else sum(self.widths)
             object.__setattr__(self, "base", np.broadcast_to(0.0, max(width, 0)))
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
@@ -77,9 +77,9 @@ class Model:
 
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by classes, in the order of `classes_`; for several outputs, a list of these."""
-        outputs = self._class_spans
+        self._require_classes()
         shares = self.combined(self.read(X), n_jobs)
-        return shares if self.n_outputs == 1 else [shares[:, output] for output in outputs]
+        return shares if self.n_outputs == 1 else self.by_output(shares)
 
     def predict_one(self, row: Any) -> Any:
         """`predict` for a dict or a sequence of raw values: a scalar, or an array of several outputs."""
@@ -90,9 +90,9 @@ class Model:
 
     def predict_proba_one(self, row: Any) -> Any:
         """`predict_proba` for a dict or a sequence of raw values."""
-        outputs = self._class_spans
+        self._require_classes()
         shares = self._combined_of_row(row)
-        return shares if self.n_outputs == 1 else [shares[output] for output in outputs]
+        return shares if self.n_outputs == 1 else self.by_output(shares)
 
     def read(self, X: Any) -> Table:
         """X as the trees read it. Unlike `schema.read`, it lets a sparse X through."""
@@ -181,9 +181,17 @@ class Model:
         chosen = np.empty(
             (len(combined), self.n_outputs), np.result_type(*self.classes) if is_alike else object
         )
-        for index, output in enumerate(self._class_spans):
-            chosen[:, index] = self.classes[index].take(combined[:, output].argmax(axis=1))
+        for index, shares in enumerate(self.by_output(combined)):
+            chosen[:, index] = self.classes[index].take(shares.argmax(axis=1))
         return chosen
+
+    def by_output(self, combined: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        """Cuts values or class shares, side by side along the last axis, into those of each output."""
+        return [combined[..., span] for span in self._spans]
+
+    def member(self, tree: Tree) -> "Model":
+        """A model of one tree, with these columns and classes."""
+        return Model(self.schema, [tree], self.classes, self.n_outputs)
 
     def save(self, file: "File") -> None:
         """Writes the model to a path, which is replaced whole or not at all, or to a binary file object."""
@@ -215,6 +223,11 @@ class Model:
         return self.combine in ("mean", "vote") and self.tree_weights is None
 
     @property
+    def widths(self) -> list[int]:
+        """How many numbers predict each output: its classes, or one."""
+        return [1] * self.n_outputs if self.classes is None else [len(labels) for labels in self.classes]
+
+    @property
     def n_scores(self) -> int:
         return len(self.base)
 
@@ -226,10 +239,7 @@ class Model:
         if self.combine != "vote":
             return self.trees
         weights = np.ones(len(self.trees)) if self.tree_weights is None else self.tree_weights
-        return [
-            as_votes(tree, self._class_spans, weight)
-            for tree, weight in zip(self.trees, weights, strict=True)
-        ]
+        return [as_votes(tree, self._spans, weight) for tree, weight in zip(self.trees, weights, strict=True)]
 
     @property
     def classes_(self) -> Any:
@@ -332,12 +342,14 @@ class Model:
         if self.combine != "sum" and (self.base.shape != (width,) or any(self.base)):
             raise ValueError("Only a sum starts from a base other than zeros.")
 
-    @cached_property
-    def _class_spans(self) -> list[slice]:
-        """Where each output's classes lie in a prediction."""
+    def _require_classes(self) -> None:
         if self.classes is None:
             raise TypeError("A regression model has no class probabilities. Call predict instead.")
-        return [slice(*ends) for ends in pairwise(accumulate(map(len, self.classes), initial=0))]
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        """Where each output lies in a prediction."""
+        return [slice(*ends) for ends in pairwise(accumulate(self.widths, initial=0))]
 
     @cached_property
     def _labels(self) -> list[Any]:

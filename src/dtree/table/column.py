@@ -45,15 +45,14 @@ class Column:
     """Whether dates came with a time zone. They are then printed in UTC, with a Z."""
     origin: int = 0
     """What a Table's values count from. It is zero unless float64 would have merged distinct values."""
-
-    def format_level(self, code: int) -> str:
-        return str(self.levels[code])
+    boolean: bool = False
+    """Whether its numbers stand for False and True. Only the wording of rules depends on it."""
 
     def format_threshold(self, threshold: float) -> str:
         """The shortest text for `t` in the rule `column <= t` that sends every value the same way."""
         threshold = float(threshold)
         if self.ordered:
-            return self.format_level(int(max(0, min(threshold, len(self.levels) - 1))))
+            return str(self.levels[int(max(0, min(threshold, len(self.levels) - 1)))])
         if math.isfinite(threshold):
             if self.kind is Kind.DATE:
                 return str(Instant(self._nanoseconds(threshold), self.zoned))

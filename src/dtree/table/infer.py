@@ -135,6 +135,8 @@ def _measured_column(name: str, kind: Kind, values: list[Any]) -> Column:
     column = Column(name, kind, zoned=kind is Kind.DATE and any(value.zoned for value in present))
     if kind is Kind.NUMBER:
         exact = present
+        if all(isinstance(value, bool) for value in present):
+            return replace(column, boolean=True)
         if not any(isinstance(value, int) and abs(value) > 2**53 for value in present):
             return column
         lowest = min(value for value in present if isinstance(value, int))
@@ -150,7 +152,9 @@ def _measured_column(name: str, kind: Kind, values: list[Any]) -> Column:
 
 def _infer_typed(name: str, raw: Typed) -> Column:
     dtype = raw.values.dtype
-    column = Column(name, _KIND_OF_DTYPE.get(dtype.kind, Kind.NUMBER), zoned=raw.zoned)
+    column = Column(
+        name, _KIND_OF_DTYPE.get(dtype.kind, Kind.NUMBER), zoned=raw.zoned, boolean=dtype.kind == "b"
+    )
     may_be_empty = raw.masked is not None or raw.values[0] != raw.values[0]
     if may_be_empty and raw.missing().all():
         return Column(name, Kind.EMPTY)

@@ -38,9 +38,11 @@ class Schema:
     """False if some label was not text: an integer, say."""
 
     @classmethod
-    def of_numbers(cls, n_columns: int, names: Iterable[str] | None = None) -> "Schema":
+    def of_numbers(
+        cls, n_columns: int, names: Iterable[str] | None = None, boolean: bool = False
+    ) -> "Schema":
         labels = unnamed(n_columns) if names is None else map(str, names)
-        return cls(tuple(map(Column, labels)), named=names is not None)
+        return cls(tuple(Column(label, boolean=boolean) for label in labels), named=names is not None)
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:

@@ -24,8 +24,13 @@ def dump(columns: tuple[Column, ...], named: bool, text_names: bool) -> dict[str
     return {"named": named, "text_names": text_names, "columns": list(map(_dump_column, columns))}
 
 
+def _fields_of(kind: str, is_boolean: bool) -> dict[str, type]:
+    fields = _COLUMN_FIELDS | _FIELDS_OF_KIND[kind]
+    return fields | {"boolean": bool} if is_boolean and kind == Kind.NUMBER else fields
+
+
 def _dump_column(column: Column) -> dict[str, Any]:
-    fields = _COLUMN_FIELDS | _FIELDS_OF_KIND[column.kind]
+    fields = _fields_of(column.kind, column.boolean)
     return {field: json_type(getattr(column, field)) for field, json_type in fields.items()}
 
 
@@ -40,7 +45,7 @@ def load(data: Any) -> tuple[tuple[Column, ...], bool, bool]:
 def _load_column(data: Any, position: int) -> Column:
     kind = data.get("kind") if isinstance(data, dict) else None
     _require(isinstance(kind, str) and kind in _FIELDS_OF_KIND, f"column {position} has no known kind")
-    fields = _COLUMN_FIELDS | _FIELDS_OF_KIND[data["kind"]]
+    fields = _fields_of(data["kind"], data.get("boolean") is True)
     _require(_has_fields(data, fields), f"column {position} must have exactly the fields {list(fields)}")
     column = Column(**(data | {"kind": Kind(data["kind"]), "levels": tuple(data.get("levels", ()))}))
     _require(

@@ -24,6 +24,7 @@ class Sparse(Source):
         if X.dtype.kind == "c":
             raise ValueError(f"Complex data not supported: X has dtype {X.dtype}. Pass real numbers.")
         check_shape(*X.shape)
+        self.is_boolean = X.dtype == bool
         self.shape, self.matrix = X.shape, _tidy(X if X.format in ("csr", "csc") else X.tocsr())
 
     def column(self, position: int) -> Raw:

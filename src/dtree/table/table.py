@@ -1,6 +1,8 @@
 """The numbers that the engine reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +31,20 @@ class Table:
         return not isinstance(self.columns, list | np.ndarray)
 
     def column(self, index: int) -> Floats:
-        """One column of a table that is not sparse."""
+        """One column. In a sparse table, that takes a pass over all the non-zeros."""
+        if self.is_sparse:
+            return self.select([index]).dense().column(0)
         return self.columns[index] if isinstance(self.columns, list) else self.columns[:, index]
+
+    def select(self, indices: Sequence[int] | NDArray[np.intp]) -> "Table":
+        """The given columns. Only a sparse table's are copied."""
+        if self.is_sparse:
+            return Table(self.n_rows, cast(Any, self.columns)[:, indices])
+        return Table(self.n_rows, [self.column(index) for index in indices])
+
+    def dense(self) -> "Table":
+        """The table itself, unless it is sparse."""
+        return Table(self.n_rows, cast(Any, self.columns).toarray()) if self.is_sparse else self
 
     def take(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> "Table":
         """The given rows, as numbers, a mask or a slice. A slice copies nothing."""

@@ -118,9 +118,10 @@ def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) 
                 "categorical_features is not supported with sparse X, which holds plain numbers. "
                 "Pass X.toarray() or a data frame."
             )
-        return Schema.of_numbers(n_columns), source.table()
+        return Schema.of_numbers(n_columns, boolean=source.is_boolean), source.table()
     if isinstance(source, Matrix) and source.is_numeric and not requested and not may_merge(source.array):
-        return Schema.of_numbers(n_columns), Table(n_rows, as_floats(source.array))
+        schema = Schema.of_numbers(n_columns, boolean=source.array.dtype == bool)
+        return schema, Table(n_rows, as_floats(source.array))
 
     columns, arrays = [], []
     for position, name in enumerate(names):

@@ -32,8 +32,8 @@ class TreeView:
         (tree,) = model.trees
         nodes = expand(tree)
         is_leaf = nodes.column == LEAF
-        widths = [1] * model.n_outputs if model.classes is None else [len(each) for each in model.classes]
-        self._model, self._nodes = model, nodes
+        widths = model.widths
+        self._model, self.nodes = model, nodes
 
         self.node_count = self.capacity = tree.n_nodes
         self.n_leaves = tree.n_leaves
@@ -58,7 +58,7 @@ class TreeView:
         """The levels that a split on an unordered category sends left."""
         if not np.isnan(self.threshold[node]):
             raise ValueError(f"Node {node} does not split on a set of levels.")
-        nodes = self._nodes
+        nodes = self.nodes
         listed = set(self._model.trees[0].splits.levels[nodes.level_start[node] : nodes.level_stop[node]])
         levels = self._model.schema.columns[self.feature[node]].levels
         return [level for code, level in enumerate(levels) if (code in listed) != nodes.missing_left[node]]
@@ -78,7 +78,7 @@ class TreeView:
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Each node's depth, counting the root as 1."""
-        return self._nodes.depth.astype(np.int64) + 1
+        return self.nodes.depth.astype(np.int64) + 1
 
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
         """Each column's decrease in impurity, per unit of weight or as a share of the whole."""
