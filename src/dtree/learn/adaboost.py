@@ -69,10 +69,8 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
         self._require_one_output(data, y)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
         floor = _LEAST_SHARE * (weights > 0)
-        targets, n_rows = (
-            targets_of(data, data.weights, template.criterion),
-            n_weighted_rows(data, data.weights),
-        )
+        targets = targets_of(data, data.weights, template.criterion)
+        n_rows = n_weighted_rows(data, data.weights)
         rules = rules_of(template, data, n_rows, random_cuts=template.splitter == "random", in_ensemble=False)
         n_threads = thread_count(self.n_jobs)
         ranks = presort(data.table.columns, data.schema.n_levels, n_threads)
@@ -121,8 +119,7 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
         """Each tree as a fitted estimator."""
 
         def member(tree: Tree, seed: int) -> BaseTree:
-            alone = Model(self._model.schema, [tree], self._model.classes, 1)
-            return clone(self._template).set_params(random_state=seed)._holding(alone)
+            return clone(self._template).set_params(random_state=seed)._holding(self._model.member(tree))
 
         return self._view("members", lambda: list(map(member, self._model.trees, self._seeds)))
 
@@ -199,11 +196,6 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yields what `decision_function` would return after each round."""
         return map(_margins, self._staged_votes(X))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = False
-        return tags
 
     def _staged_votes(self, X: Any) -> Iterator[Floats]:
         """Scaled as if the fit had ended with that round."""

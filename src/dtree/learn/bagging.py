@@ -1,6 +1,5 @@
 """Bagging: the mean of trees, each grown on its own sample of the rows and of the columns."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,40 +9,35 @@ from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils.metaestimators import available_if
-from tqdm import tqdm
 
 from dtree.engine.draws import draw_weights
 from dtree.engine.grow import grow_tree, grow_trees
 from dtree.engine.job import Sample
-from dtree.engine.pruning import prune
 from dtree.engine.ranks import presort
 from dtree.engine.threads import map_in_threads, thread_count
 from dtree.engine.tree import LEAF, Tree
-from dtree.learn.bags import Bags
+from dtree.learn.bags import Bags, InBag
 from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
-from dtree.learn.growth import columns_tried, rules_of, seed_of, targets_of
+from dtree.learn.growth import columns_tried, rules_of, targets_of, usable_columns
 from dtree.learn.handover import ESTIMATOR, EnsembleOfAny, handed_over
 from dtree.learn.out_of_bag import out_of_bag_attributes
+from dtree.learn.side_by_side import SAMPLING_PARAMETERS, SideBySide
 from dtree.learn.single import BaseTree
 from dtree.learn.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
-from dtree.parameters import FLAG, NONE, Allowed, fraction, integer, is_integer
+from dtree.parameters import FLAG, Allowed, fraction, integer, is_integer
 from dtree.table import Schema, TrainingData
 
 Columns = NDArray[np.int32]
 
 _PARAMETERS: Allowed = {
     **COMMON_PARAMETERS,
+    **SAMPLING_PARAMETERS,
     "estimator": ESTIMATOR,
-    "n_estimators": [integer(1)],
-    "max_samples": [NONE, integer(1), fraction(below=np.inf)],
     "max_features": [integer(1), fraction()],
-    "bootstrap": [FLAG],
     "bootstrap_features": [FLAG],
     "oob_score": [FLAG],
-    "warm_start": [FLAG],
-    "verbose": [integer(0), FLAG],
 }
 
 
@@ -73,12 +67,11 @@ class _Member(NamedTuple):
         return self.bags.counts(self.sampler()(self.seed))
 
 
-class BaseBagging(EnsembleOfAny):
+class BaseBagging(EnsembleOfAny, SideBySide):
     """Trees grown side by side on one presort."""
 
     _tree_class: ClassVar[type[BaseTree]]
     _members: list[_Member]
-    _seed: int
 
     def __init__(
         self,
@@ -108,9 +101,10 @@ class BaseBagging(EnsembleOfAny):
         earlier = getattr(self, "model_", None) if self.warm_start else None
         data = self._read(X, y, sample_weight, template.categorical_features, earlier)
         trees, members = (list(earlier.trees), self._members) if earlier else ([], [])
-        self._check_options(len(trees))
-        seed = self._seed if earlier and not is_integer(self.random_state) else seed_of(self.random_state)
-        seeds = np.random.SeedSequence(seed).generate_state(self.n_estimators)[len(trees) :].tolist()
+        if self.oob_score and (self.warm_start or not self.bootstrap):
+            raise ValueError("oob_score needs bootstrap=True and warm_start=False.")
+        seed, seeds = self._new_seeds(len(trees))
+
         bags = self._bags(data, template)
         added = [
             _Member(template, bags, self.bootstrap, each, self._draw_columns(data.schema, each))
@@ -154,13 +148,12 @@ class BaseBagging(EnsembleOfAny):
     @handed_over
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
         """For each tree, the rows that it grew on, in order and as often as they were drawn."""
-        members = self._view("samples", lambda: self._members)
-        return [np.arange(member.bags.n_rows, dtype=np.int32).repeat(member.counts()) for member in members]
+        return super().estimators_samples_
 
     def _all_bags(self) -> list[Bags]:
         return [member.bags for member in self._members]
 
-    def _in_bag(self) -> Callable[[int], NDArray[np.int32]]:
+    def _in_bag(self) -> InBag:
         return lambda index: self._members[index].counts()
 
     def get_metadata_routing(self) -> Any:
@@ -168,17 +161,6 @@ class BaseBagging(EnsembleOfAny):
         if self.estimator is None:
             return super().get_metadata_routing()
         return self._foreign().get_metadata_routing()
-
-    def _check_options(self, n_kept: int) -> None:
-        if self.oob_score and (self.warm_start or not self.bootstrap):
-            raise ValueError("oob_score needs bootstrap=True and warm_start=False.")
-        if self.n_estimators < n_kept:
-            raise ValueError(
-                f"n_estimators={self.n_estimators} is below the {n_kept} trees that warm_start keeps. "
-                "Raise it, or set warm_start=False to start again."
-            )
-        if self.n_estimators == n_kept:
-            warnings.warn("warm_start adds no tree unless n_estimators is raised.", stacklevel=3)
 
     def _bags(self, data: TrainingData, template: BaseTree) -> Bags:
         weights = row_weights(data, template.class_weight)
@@ -197,8 +179,9 @@ class BaseBagging(EnsembleOfAny):
         n_drawn = columns_tried(self.max_features, schema)
         if n_drawn == len(schema.columns) - len(schema.ignored) and not self.bootstrap_features:
             return np.arange(len(schema.columns), dtype=np.int32)
-        usable = np.delete(np.arange(len(schema.columns), dtype=np.int32), schema.ignored)
-        return np.sort(np.random.RandomState(seed).choice(usable, n_drawn, self.bootstrap_features))
+        return np.sort(
+            np.random.RandomState(seed).choice(usable_columns(schema), n_drawn, self.bootstrap_features)
+        )
 
     def _grow(self, data: TrainingData, members: list[_Member]) -> list[Tree]:
         template, weights, sample_of = members[0].template, members[0].bags.weights, members[0].sampler()
@@ -206,27 +189,18 @@ class BaseBagging(EnsembleOfAny):
         n_rows = n_weighted_rows(data, weights)
         rules = rules_of(template, data, n_rows, random_cuts=template.splitter == "random", in_ensemble=True)
         ranks = presort(data.table.columns, data.schema.n_levels, n_threads)
-        bar = tqdm(desc=type(self).__name__, total=len(members), unit="tree") if self.verbose else None
 
-        def finish(tree: Tree) -> Tree:
-            if bar is not None:
-                bar.update()
-            return prune(tree, template.ccp_alpha)
+        with self._finishing(len(members), template.ccp_alpha) as finish:
 
-        def grow_on_own_columns(member: _Member) -> Tree:
-            n_tried = columns_tried(template.max_features, _schema_of(data.schema, member.columns))
-            own = replace(rules, columns=np.unique(member.columns), columns_tried=n_tried)
-            return finish(grow_tree(ranks, targets, own, sample_of(member.seed), member.seed, 1))
+            def grow_on_own_columns(member: _Member) -> Tree:
+                n_tried = columns_tried(template.max_features, _schema_of(data.schema, member.columns))
+                own = replace(rules, columns=np.unique(member.columns), columns_tried=n_tried)
+                return finish(grow_tree(ranks, targets, own, sample_of(member.seed), member.seed, 1))
 
-        try:
             if self.bootstrap_features or len(members[0].columns) < len(data.schema.columns):
                 return map_in_threads(lambda _: grow_on_own_columns, members, n_threads)
-            return grow_trees(
-                ranks, targets, rules, [member.seed for member in members], sample_of, n_threads, finish
-            )
-        finally:
-            if bar is not None:
-                bar.close()
+            seeds = [member.seed for member in members]
+            return grow_trees(ranks, targets, rules, seeds, sample_of, n_threads, finish)
 
 
 class BaggingClassifier(ModelClassifier, BaseBagging):

@@ -14,6 +14,9 @@ from dtree.parameters import is_integer
 from dtree.table import TrainingData
 from dtree.table.limits import MAX_ROWS
 
+InBag = Callable[[int], NDArray[np.int32]]
+"""From a tree's index to how often it drew each row."""
+
 # Drawing cannot be interrupted, and this many take a fraction of a second. Larger tables may draw more.
 _MOST_DRAWS = 50_000_000
 

@@ -130,7 +130,7 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
         return tags
 
 
@@ -183,9 +183,8 @@ def _describe(model: Model) -> dict[str, Any]:
         "ignored_features_": [schema.columns[index].name for index in schema.ignored],
     }
     if schema.names is not None:
-        attributes["feature_names_in_"] = np.array(schema.names, object)
+        attributes["feature_names_in_"] = model.feature_names_in_
     if model.classes is not None:
-        n_classes = [len(labels) for labels in model.classes]
-        attributes["classes_"] = model.classes[0] if model.n_outputs == 1 else list(model.classes)
-        attributes["n_classes_"] = n_classes[0] if model.n_outputs == 1 else np.array(n_classes)
+        attributes["classes_"] = model.classes_
+        attributes["n_classes_"] = model.widths[0] if model.n_outputs == 1 else np.array(model.widths)
     return attributes

@@ -163,7 +163,6 @@ class BoostingClassifier(ModelClassifier, BaseBoosting):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = False
         tags.classifier_tags.multi_class = self.loss != "exponential"
         return tags
 

@@ -13,10 +13,9 @@ from dtree.engine.ranks import presort
 from dtree.engine.tree import Tree
 from dtree.engine.walk_plain import PlainLayout
 from dtree.engine.walk_sparse import SparseLayout
+from dtree.learn.bags import InBag
 from dtree.model.intervals import Calibration, Calibrator, Floats, Moments
 from dtree.table import Table, TrainingData
-
-InBag = Callable[[int], NDArray[np.int32]]
 
 # These fix a coverage of 90% to half a point.
 _MOST_ROWS = 4000

@@ -64,15 +64,13 @@ class BaseGradientBoosting(SequenceOfMembers, BaseBoosting):
             weights, held = hold_out(problem, self.validation_fraction)
         rules = rules_of(self, data, n_weighted_rows(data, weights), random_cuts=False, in_ensemble=False)
 
-        init = self._init if earlier else self._fit_init(problem, X, weights, held)
+        init = self._init if earlier else self._fit_init(problem, X, weights)
         if earlier:
             base = earlier.base
+        elif self.init is None:
+            base = problem.loss.base(problem.y, weights)
         else:
-            base = (
-                problem.loss.base(problem.y, weights)
-                if self.init is None
-                else np.zeros(problem.loss.n_scores)
-            )
+            base = np.zeros(problem.loss.n_scores)
         start = np.tile(base, (len(problem.y), 1)) if init is None else _scores_of(init, X, problem.loss)
         scores = (earlier.scores(data.table, n_threads, start) if earlier else start).T.copy()
         shaper = ExactShaper(data.table, data.schema.n_levels, rules, self.ccp_alpha, n_threads)
@@ -176,9 +174,7 @@ class BaseGradientBoosting(SequenceOfMembers, BaseBoosting):
         if init is not None:
             del self.model_
 
-    def _fit_init(
-        self, problem: Problem, X: Any, weights: Floats | None, held: NDArray[np.intp] | None
-    ) -> Any:
+    def _fit_init(self, problem: Problem, X: Any, weights: Floats | None) -> Any:
         if self.init is None or isinstance(self.init, str):
             return None
         classes = problem.data.classes
@@ -208,14 +204,13 @@ class _Log:
         self._booster, self._held = booster, held
         self._held_weights = None if held is None or problem.weights is None else problem.weights[held]
         self._gauge = Gauge(problem.loss, problem.y, None, slice(None))
-        is_halved = problem.loss.kind in (Kind.SQUARED, Kind.LOGISTIC) and not isinstance(
-            problem.loss, Custom
-        )
+        loss = problem.loss
+        is_halved = loss.kind in (Kind.SQUARED, Kind.LOGISTIC) and not isinstance(loss, Custom)
         self._factor = 2 if is_halved else 1  # squared error and binomial deviance, as scikit-learn reports
         self._lists = {name: list(getattr(earlier, name, ())) for name in ("train_score_", *_OUT_OF_BAG)}
         self._held_losses: list[float] = []
-        if isinstance(problem.loss, Huber):  # it has no bound until a round starts
-            problem.loss.start_round(booster.shaper.gradients, problem.y, booster.scores, booster.weights)
+        if isinstance(loss, Huber):  # it has no bound until a round starts
+            loss.start_round(booster.shaper.gradients, problem.y, booster.scores, booster.weights)
         self._latest = self._gauge.row_losses(booster.scores)
 
     def record(self) -> None:

@@ -61,9 +61,6 @@ def rules_of(
     schema = data.schema
     min_rows_leaf = _row_count(estimator.min_samples_leaf, n_rows)
     min_rows_split = max(_row_count(estimator.min_samples_split, n_rows), 2 * min_rows_leaf)
-    usable = (
-        np.delete(np.arange(len(schema.columns), dtype=np.int32), schema.ignored) if schema.ignored else None
-    )
     return Rules(
         max_depth=limit_of(estimator.max_depth),
         max_leaves=limit_of(estimator.max_leaf_nodes),
@@ -71,12 +68,16 @@ def rules_of(
         min_rows_leaf=limit_of(min_rows_leaf),
         min_weight_fraction_leaf=float(estimator.min_weight_fraction_leaf),
         min_impurity_decrease=float(estimator.min_impurity_decrease),
-        columns=usable,
+        columns=usable_columns(schema) if schema.ignored else None,
         columns_tried=columns_tried(estimator.max_features, schema),
         random_cuts=random_cuts,
         in_ensemble=in_ensemble,
         monotonic=directions_of(estimator.monotonic_cst, data),
     )
+
+
+def usable_columns(schema: Schema) -> NDArray[np.int32]:
+    return np.delete(np.arange(len(schema.columns), dtype=np.int32), schema.ignored)
 
 
 def columns_tried(max_features: Any, schema: Schema) -> int:

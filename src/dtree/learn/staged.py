@@ -24,8 +24,6 @@ class StagedEstimator(ModelEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
-        if tags.classifier_tags:
-            tags.classifier_tags.multi_label = False
         return tags
 
     def _staged_finished(self, X: Any) -> Iterator[NDArray[np.float64]]:
