@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from dtree.engine.bins cimport BinnedColumn
 from dtree.engine.boost_kernels cimport Judge, Totals
@@ -17,6 +17,9 @@ cdef struct Search:
     # One thread's search of one node.
     Judge judge
     double noise  # the gain that one bin's worth of chance brings
+    int32_t most_cuts  # that a column of numbers offers, or 0 for all
+    double jitter  # of a column's score, in units of the noise
+    uint64_t seed  # the node's
     Cut best
     # The cuts of the best column so far, or of its levels in order.
     const int32_t* planes

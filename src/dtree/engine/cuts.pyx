@@ -1,10 +1,12 @@
 """Finds a node's best cut in its histogram. Columns offer a score, and only the winner is looked into."""
 
+from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memcpy, memset
 
 from dtree.engine.boost_kernels cimport BIN_GROUP, MAX_BINS, Cuts, minus, plus, totals_at
 from dtree.engine.simd cimport active_kernels
+from dtree.engine.stream cimport next_below, next_fraction, next_word
 
 cdef enum:
     # Levels with fewer rows in a node stay with the missing values, unless a leaf may be smaller still.
@@ -42,11 +44,57 @@ cdef void try_column(
     if column.edges == NULL:
         _try_levels(search, column, planes)
         return
-    cdef Cuts cuts = Cuts(planes, column.pitch, column.n_bins, Totals(0, 0, 0), direction)
+    cdef Order order
+    cdef Cuts cuts = _cuts_of_numbers(search, column, planes, direction, &order)
     _offer(search, column, planes, &cuts, 0)
     if planes[2 * column.pitch]:
         cuts.skipped = totals_at(planes, column.pitch, 0)
         _offer(search, column, planes, &cuts, 0)
+
+
+cdef inline uint64_t _stream_of(const Search* search, const BinnedColumn* column, int purpose) noexcept nogil:
+    cdef uint64_t seed = search.seed
+    seed = next_word(&seed) + 2 * <uint64_t>column.source + purpose
+    return next_word(&seed)
+
+
+cdef inline Cuts _cuts_of_numbers(
+    const Search* search, const BinnedColumn* column, const int32_t* planes, float direction, Order* order
+) noexcept nogil:
+    """All of them, or "missing or not" and an evenly spaced few at a random offset, which `order` then lists."""
+    if not search.most_cuts:
+        return Cuts(planes, column.pitch, column.n_bins, Totals(0, 0, 0), direction)
+    cdef const int32_t* counts = planes + 2 * column.pitch
+    cdef int32_t first = max(_first_above(counts, column.n_bins, search.judge.min_rows - 1), 1)
+    cdef int32_t most_left = search.judge.node.n_rows - max(search.judge.min_rows - counts[0], 1)
+    cdef int32_t span = max(_first_above(counts, column.n_bins, most_left) - first, 0)
+    cdef int32_t n_cuts = min(search.most_cuts, span), index, plane, bin
+    cdef uint64_t stream = _stream_of(search, column, 0)
+    cdef int32_t offset = next_below(&stream, span)
+    for plane in range(3):
+        memset(order.planes + plane * ROOM + (n_cuts & -BIN_GROUP), 0, BIN_GROUP * sizeof(int32_t))
+    for index in range(n_cuts + 1):
+        bin = order.bins[index] = first + ((index - 1) * span + offset) // n_cuts if index else 0
+        for plane in range(3):
+            order.planes[plane * ROOM + index] = planes[plane * column.pitch + bin]
+    return Cuts(&order.planes[0], ROOM, n_cuts + 1, Totals(0, 0, 0), direction)
+
+
+cdef inline int32_t _first_above(const int32_t* counts, int32_t size, int32_t bar) noexcept nogil:
+    cdef int32_t first = 0, half
+    while size > 1:
+        half = size // 2
+        first += half * (counts[first + half - 1] <= bar)
+        size -= half
+    return first + (counts[first] <= bar)
+
+
+cdef inline double _jittered(const Search* search, const BinnedColumn* column, double score) noexcept nogil:
+    """The root of a gain is a z-score, so noise is added on that scale."""
+    cdef uint64_t stream = _stream_of(search, column, 1)
+    cdef double chance = search.noise / (search.judge.node.hessian + 2.0 * search.judge.l2)
+    cdef double root = sqrt(score) + search.jitter * sqrt(chance) * (next_fraction(&stream) + next_fraction(&stream))
+    return root * root
 
 
 cdef inline void _offer(
@@ -57,6 +105,8 @@ cdef inline void _offer(
         score -= handicap / (search.judge.node.hessian + 2.0 * search.judge.l2)
     else:
         score -= handicap
+    if search.jitter and score > 0:
+        score = _jittered(search, column, score)
     if beats(score, column, &search.best):
         search.best.column, search.best.score, search.best.handicap = column, score, handicap
         search.planes, search.direction = planes, cuts.direction
@@ -112,18 +162,22 @@ cdef void settle(Search* search) noexcept nogil:
     if column == NULL:
         return
     cdef Order order
-    cdef Cuts cuts = Cuts(search.planes, column.pitch, column.n_bins, Totals(0, 0, 0), search.direction)
+    cdef Cuts cuts
     cdef Totals missing = totals_at(search.planes, column.pitch, 0), node = search.judge.node
     if column.edges == NULL:
         cuts = _order_levels(&search.judge, column, search.planes, &order)
-    elif search.skips_missing:
-        cuts.skipped = missing
+    else:
+        cuts = _cuts_of_numbers(search, column, search.planes, search.direction, &order)
+        if search.skips_missing:
+            cuts.skipped = missing
     cdef float[ROOM] scores
     cdef float best = active_kernels().boost.score_cuts(&search.judge, &cuts, scores)
     cut.bin = 0
     while scores[cut.bin] != best:
         cut.bin += 1
     cut.left = minus(totals_at(cuts.planes, cuts.pitch, cut.bin), cuts.skipped)
+    if search.most_cuts and column.edges:
+        cut.bin = order.bins[cut.bin]
     # Where the node has no missing values, they will go with the most rows.
     cut.missing_left = cut.left.n_rows > node.n_rows - cut.left.n_rows
     if column.edges == NULL:

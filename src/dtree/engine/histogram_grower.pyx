@@ -129,6 +129,9 @@ cdef class HistogramGrower:
         self.parts = <Part*>self.allocate(self.team.size * sizeof(Part))
         for index in range(self.team.size):
             self.equip(index)
+            for which in range(2):
+                self.parts[index].searches[which].most_cuts = rules.most_cuts
+                self.parts[index].searches[which].jitter = rules.jitter
 
     cdef void* allocate(self, size_t n_bytes) except NULL:
         """Zeros, at the start of a cache line. Pages that stay untouched take no memory."""
@@ -442,6 +445,7 @@ cdef void _search_columns(HistogramGrower self, int index, int32_t first, int32_
             if place == part.first_column:
                 totals = totals_at(bud.histogram + column.start, column.pitch, column.n_bins - 1)
                 open_search(&part.searches[which], &self.judge, totals, bud.lowest, bud.highest)
+                part.searches[which].seed = ~(self.stream + self.searched[which])
             if self.is_tried[which, column.source]:
                 direction = self.directions[column.source]
                 try_column(&part.searches[which], column, bud.histogram + column.start, direction)
