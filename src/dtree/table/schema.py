@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dtree.table import schema_json
 from dtree.table.column import Column, Kind
+from dtree.table.derived import Derived, appended
 from dtree.table.limits import MAX_ROWS
 from dtree.table.reader import Reader
 from dtree.table.sources import open_table
@@ -36,6 +37,12 @@ class Schema:
     """Whether the columns had labels at fit, and so match by name."""
     text_names: bool = True
     """False if some label was not text: an integer, say."""
+    derived: tuple[Derived, ...] = ()
+    """Worked out from `columns`. Trees, and the tables and rows that are read, have them after those."""
+
+    def __post_init__(self) -> None:
+        for each in self.derived:
+            each.check(self.columns)
 
     @classmethod
     def of_numbers(
@@ -49,14 +56,20 @@ class Schema:
         """The columns' names, if the user gave them all as text."""
         return tuple(column.name for column in self.columns) if self.named and self.text_names else None
 
+    @cached_property
+    def all_columns(self) -> tuple[Column, ...]:
+        """The columns as trees number them: the user's, and then the derived ones as plain numbers."""
+        names = [column.name for column in self.columns]
+        return (*self.columns, *(Column(each.name(names)) for each in self.derived))
+
     @property
     def n_levels(self) -> NDArray[np.int32]:
-        """For each column, its number of levels if it is split into sets of them, and otherwise zero."""
+        """For each of `all_columns`, its number of levels if it is split into sets of them, or else zero."""
         return self._n_levels.copy()
 
     @cached_property
     def _n_levels(self) -> NDArray[np.int32]:
-        return np.array([0 if column.ordered else len(column.levels) for column in self.columns], np.int32)
+        return np.array([0 if each.ordered else len(each.levels) for each in self.all_columns], np.int32)
 
     @cached_property
     def ignored(self) -> tuple[int, ...]:
@@ -78,12 +91,21 @@ class Schema:
             and X.dtype in _ENGINE_DTYPES
             and X.flags.aligned
         ):
-            return Table(len(X), X)
-        return reader.read(open_table(X, accept_sparse))
+            table = Table(len(X), X)
+        else:
+            table = reader.read(open_table(X, accept_sparse))
+        return self.with_derived(table) if self.derived else table
 
     def read_row(self, row: Any) -> NDArray[np.float64]:
         """Convert a dict of raw values or a sequence of them, with exactly the result of `read`."""
-        return self.reader.read_row(row)
+        values = self.reader.read_row(row)
+        if not self.derived:
+            return values
+        return np.concatenate([values, *(each.values(Table(1, values[np.newaxis])) for each in self.derived)])
+
+    def with_derived(self, table: Table) -> Table:
+        """A table of the user's columns, as the trees read it."""
+        return appended(table, self.derived) if self.derived else table
 
     def to_json(self) -> dict[str, Any]:
         return schema_json.dump(self.columns, self.named, self.text_names)
@@ -94,4 +116,4 @@ class Schema:
         return cls(*schema_json.load(data))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.columns, self.named, self.text_names)
+        return type(self), (self.columns, self.named, self.text_names, self.derived)
