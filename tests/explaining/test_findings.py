@@ -97,6 +97,19 @@ def test_a_rare_class_is_named_with_its_count(class_weight):
     assert "overfitting" not in found
 
 
+def test_a_model_that_loses_to_the_guess_on_the_headline_score_is_never_passed_in_silence():
+    X, y = sound(DecisionTreeClassifier, cut=1.7)
+    weighted = DecisionTreeClassifier(max_depth=1, class_weight="balanced")
+    assert set(findings(weighted, X, y)) == {"below_baseline"}
+
+    rng = np.random.default_rng(0)
+    claims = 100.0 * (rng.random(len(X)) < 0.05 + 0.25 * (X["a"] > 0))
+    assert (
+        "absolute_error"
+        in findings(DecisionTreeRegressor(max_depth=1), X, claims)["below_baseline"].next_step
+    )
+
+
 def test_the_training_rows_are_recognised():
     X, y = sound(DecisionTreeClassifier)
     tree = DecisionTreeClassifier(**SMALL).fit(X[:800], y[:800])

@@ -1,12 +1,16 @@
 import re
 import runpy
+from html import escape
 from html.parser import HTMLParser
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from sklearn import metrics
+from sklearn.base import is_classifier
 
 import dtree
 from dtree import DecisionTreeClassifier, DecisionTreeRegressor, report
@@ -103,10 +107,58 @@ def test_degenerate_targets_give_a_page_without_nonsense(kind, trained, tested):
     assert not re.search(r"\b(nan|inf)\b", made.html + str(made))
 
 
+@pytest.mark.parametrize(
+    "container", [lambda Y: Y, pd.DataFrame.to_numpy, lambda Y: Y.to_numpy().tolist(), pl.from_pandas]
+)
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(max_depth=3),
+        DecisionTreeRegressor(max_depth=3, criterion="absolute_error"),
+        dtree.RandomForestClassifier(5, voting="hard", random_state=0),
+        dtree.RandomForestRegressor(5, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_each_of_several_outputs_gets_its_own_report(model, container):
+    X, y = customers(300)
+    classifies = is_classifier(model)
+    Y = pd.DataFrame(
+        {"grade": graded(y), "top": graded(-y + 5, 2)} if classifies else {"up": y, "log": np.exp(y)}
+    )
+    made = report(model.fit(X[:200], Y[:200]), X[200:], container(Y[200:]))
+    metric = metrics.accuracy_score if classifies else metrics.mean_absolute_error
+    for each, name, predicted in zip(made, Y, model.predict(X[200:]).T, strict=True):
+        assert each.scores[0].model == pytest.approx(metric(Y[name][200:], predicted))
+        assert each.title in made.html
+        assert str(each) in str(made)
+    if hasattr(container(Y), "columns"):
+        assert [each.title for each in made] == [f"Predicting {name}" for name in Y]
+
+
+def test_an_output_is_not_said_to_overfit_because_another_is_easy():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2))
+    Y = np.column_stack([100 * np.sign(X[:, 0]), X[:, 0] + 2 * rng.normal(size=4000)])
+    _, noisy = report(DecisionTreeRegressor(max_depth=2).fit(X[:2000], Y[:2000]), X[2000:], Y[2000:])
+    assert noisy.findings == []
+
+
+def test_the_page_shortens_long_rules_and_folds_the_exact_ones_away():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"town": rng.choice([f"town {n}" for n in range(30)], 900), "income": rng.random(900)})
+    y = X["town"].str[-1].isin(list("13579")) + X["income"]
+    made = report(DecisionTreeRegressor(max_depth=2).fit(X[:600], y[:600]), X[600:], y[600:])
+    table, exact = made.html.partition("<svg xmlns")[0].split("<details>")
+    assert "or 11 others" in table
+    assert not re.search(r"[≤;] 0\.\d{8}", table)
+    assert all(escape(phrase.test.removeprefix("<=")) in exact for phrase in made.rules[0].phrases)
+
+
 def test_what_cannot_be_judged_is_refused():
     tree = DecisionTreeRegressor().fit([[0], [1]], [[0, 1], [1, 0]])
-    with pytest.raises(ValueError, match="one output"):
-        report(tree, [[0], [1]], [[0, 1], [1, 0]])
+    with pytest.raises(ValueError, match="y has 1 outputs"):
+        report(tree, [[0], [1]], [0, 1])
     with pytest.raises(ValueError, match="at least 2 rows"):
         report(tree.fit([[0], [1]], [0, 1]), [[0]], [0])
     for unit in 1e-200, 1e200:

@@ -9,7 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import r2_score
 
-from dtree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, rules
+from dtree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    explain,
+    export_graphviz,
+    export_text,
+    rules,
+)
 from tests.explaining.frames import (
     HOSTILE,
     LEARNERS,
@@ -85,6 +93,9 @@ def test_regression_rules_hold_the_prediction_and_tell_close_values_apart():
     [
         ([10, 26, 30, 50], "abbc", {"x <= 18", "18 < x <= 40 (or missing)", "x > 40"}),
         ([0.1, 0.7, 0.7], "abb", {"x < 0.4", "x >= 0.4 (or missing)"}),
+        ([False, True, True], "abb", {"x is False", "x is True (or missing)"}),
+        ([False, True, None], "abc", {"x is False", "x is True", "x is missing"}),
+        (pd.array([False, True, None], "boolean"), "aba", {"x is False (or missing)", "x is True"}),
         ([5, 5, None], "aab", {"x is not missing", "x is missing"}),
         (["p", "q", "q"], "abb", {"x is 'p'", "x is 'q' (or missing)"}),
         ([*"pqrstuv"] * 9, "abbbbbb" * 9, {"x is 'p'", "x is not 'p' (or missing)"}),
@@ -123,6 +134,29 @@ def test_a_summary_states_its_true_agreement(name):
 def test_an_ensemble_needs_rows_even_if_it_has_one_tree(name):
     with pytest.raises(ValueError, match=r"rules\(model, X\)"):
         rules(fitted(name)[0])
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([40113.2719, 41987.0312], "x <= 41000"),
+        ([2, 3], "x <= 2"),
+        ([-0.3, 7.1], "x <= 0"),
+        (pd.to_datetime(["2022-03-23", "2022-03-24"]), "x <= 2022-03-23"),
+    ],
+)
+def test_a_summary_takes_the_roundest_threshold_that_parts_its_rows(values, expected):
+    X = pd.DataFrame({"x": values})
+    summary = rules(DecisionTreeClassifier().fit(X, ["a", "b"]), X)
+    assert summary[0].conditions == [expected]
+    assert summary.tree.predict(X).tolist() == ["a", "b"]
+
+
+def test_booleans_are_true_or_false_in_every_wording_and_after_a_reload():
+    tree = reloaded(DecisionTreeClassifier().fit(np.array([[False], [True], [True]]), list("abb")))
+    assert "feature_0 is False\n" in export_text(tree)
+    assert "  - feature_0 is True." in explain(tree, [True])
+    assert "label=<is False>" in export_graphviz(tree)
 
 
 def test_several_outputs_share_their_rules():

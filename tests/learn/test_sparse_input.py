@@ -92,5 +92,3 @@ def test_what_needs_dense_input_says_so():
     X, y = table(tree)
     with pytest.raises(TypeError, match="X is sparse"):
         dtree.HistGradientBoostingRegressor().fit(sparse.csr_array(X), y)
-    with pytest.raises(TypeError, match="X is sparse"):
-        dtree.permutation_importance(tree.fit(X, y), sparse.csr_array(X), y)

@@ -85,14 +85,15 @@ class Shuffler:
             np.zeros((n_rows, self._n_scores)),
             np.zeros((len(columns), n_orders, n_rows, self._n_scores)),
         )
+        given = table.select(columns).dense()
         block_rows = self._block_rows(len(columns) * n_orders)
 
         def serve(start: int) -> None:
             rows = slice(start, start + block_rows)
             swapped = np.empty((len(donors[rows]), len(columns), n_orders))
-            for place, column in enumerate(columns):
-                swapped[:, place] = table.column(column)[donors[rows]]
-            values = table.take(rows).columns
+            for place in range(len(columns)):
+                swapped[:, place] = given.column(place)[donors[rows]]
+            values = table.take(rows).dense().columns
             matrix = np.column_stack(values) if isinstance(values, list) else values
             copies = Copies(self._layout, self._slots, matrix, columns, swapped)
             bits = None if self._held_out is None else self._held_out[:, start // 8 :]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, r2_score, roc_auc_score
 
+from dtree.explaining.conditions import BRIEF_DIGITS
 from dtree.explaining.outline import Outline
 from dtree.explaining.source import is_one_tree
 from dtree.explaining.wording import Names, amount, percent
@@ -33,11 +34,15 @@ class Score(NamedTuple):
 
 
 class Assessment:
-    """For one output. The baseline is the best constant for these very rows."""
+    """For one output. The baseline is the best constant for these very rows.
 
-    def __init__(self, model: Model, names: Names, X: Any, y: Any) -> None:
+    The trees of an output that `has_siblings` know their impurity only for all outputs together.
+    """
+
+    def __init__(self, model: Model, names: Names, X: Any, y: Any, has_siblings: bool = False) -> None:
+        self.has_siblings = has_siblings
         self.model, self.names, self.classifies = model, names, model.classes is not None
-        self.outline = Outline(model, names) if is_one_tree(model) else None
+        self.outline = Outline(model, names, BRIEF_DIGITS) if is_one_tree(model) else None
         data, targets = read_held_out(model, X, y, None)
         kept = slice(None) if data.weights is None else data.weights > 0
         self.table, self.n_rows = data.table.take(kept), len(targets[kept])

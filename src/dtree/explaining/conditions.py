@@ -11,28 +11,41 @@ from dtree.engine.nodes import Nodes
 from dtree.table import Column, Kind
 
 # A printed rule agrees with the model on every value of up to this many significant digits.
-_DIGITS = 12
-_ROUND_DOWN = Context(prec=_DIGITS, rounding=ROUND_FLOOR)
+EXACT_DIGITS = 12
+# A picture or a page is read at a glance. These hold the midpoint of two values of six digits.
+BRIEF_DIGITS = 7
 # Up to this many levels read better by name than as "not in" the rest.
 FEW_LEVELS = 4
 
 
-def shortened(threshold: float) -> float:
-    """The shortest decimal that sends every value of up to 12 significant digits the same way."""
+def shortened(threshold: float, digits: int = EXACT_DIGITS) -> float:
+    """The shortest decimal that sends every value of up to this many significant digits the same way."""
     # Beyond this, rounding would move whole numbers (times in milliseconds, say) to the other side.
-    if abs(threshold) >= 10**_DIGITS:
-        return threshold
-    return float(_ROUND_DOWN.create_decimal(repr(threshold)))
+    if abs(threshold) >= 10**digits:
+        return threshold if digits == EXACT_DIGITS else float(np.floor(threshold))
+    return float(Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(repr(threshold)))
+
+
+def subtree_stop(nodes: Nodes, node: int) -> int:
+    """The node after this one's subtree."""
+    while nodes.right[node] >= 0:
+        node = int(nodes.right[node])
+    return node + 1
 
 
 class Conditions:
     """The two answers to each split of one tree. `decimals` rounds numbers, which may change a rule."""
 
     def __init__(
-        self, nodes: Nodes, levels: NDArray[np.int32], columns: Sequence[Column], decimals: int | None = None
+        self,
+        nodes: Nodes,
+        levels: NDArray[np.int32],
+        columns: Sequence[Column],
+        decimals: int | None = None,
+        digits: int = EXACT_DIGITS,
     ) -> None:
         self._nodes, self._levels, self._columns, self._decimals = nodes, levels, columns, decimals
-        self._crowded = _crowded_columns(nodes)
+        self._digits, self._crowded = digits, _crowded_columns(nodes, digits)
 
     def of(self, node: int) -> tuple[str, str]:
         """What holds for the rows that go left, and for those that go right, without the column's name."""
@@ -42,8 +55,12 @@ class Conditions:
         if math.isnan(threshold):
             listed, others = self._sets_of_levels(node)
             return (others, listed) if missing_left else (listed, others)
-        bound = self.bound(int(self._nodes.column[node]), threshold)
-        left, right = f"<= {bound}", f">  {bound}"
+        index = int(self._nodes.column[node])
+        if self._columns[index].boolean and 0 <= threshold < 1:
+            left, right = "is False", "is True"
+        else:
+            bound = self.bound(index, threshold)
+            left, right = f"<= {bound}", f">  {bound}"
         return (f"{left} or missing", right) if missing_left else (left, f"{right} or missing")
 
     def _sets_of_levels(self, node: int) -> tuple[str, str]:
@@ -66,11 +83,12 @@ class Conditions:
         """The `b` of an equal rule `column < b`, where rounding has left a threshold just short of it."""
         column = self._columns[index]
         is_plain = column.kind is Kind.NUMBER and not column.origin and index not in self._crowded
-        if not is_plain or not 0 < abs(threshold) < 10**_DIGITS:
+        if not is_plain or not 0 < abs(threshold) < 10**self._digits:
             return None
-        below = _ROUND_DOWN.create_decimal(repr(threshold))
-        above = _ROUND_DOWN.next_plus(below)
-        n_below, n_above = (len(_ROUND_DOWN.normalize(each).as_tuple().digits) for each in (below, above))
+        context = Context(prec=self._digits, rounding=ROUND_FLOOR)
+        below = context.create_decimal(repr(threshold))
+        above = context.next_plus(below)
+        n_below, n_above = (len(context.normalize(each).as_tuple().digits) for each in (below, above))
         # Saving a digit or two is chance, and not worth a second kind of comparison.
         return repr(float(above)).removesuffix(".0") if n_above < n_below - 2 else None
 
@@ -83,15 +101,16 @@ class Conditions:
             return column.format_threshold(threshold)
         if self._decimals is not None:
             return f"{threshold:.{self._decimals}f}"
-        return repr(threshold if index in self._crowded else shortened(threshold)).removesuffix(".0")
+        shown = threshold if index in self._crowded else shortened(threshold, self._digits)
+        return repr(shown).removesuffix(".0")
 
 
-def _crowded_columns(nodes: Nodes) -> set[int]:
+def _crowded_columns(nodes: Nodes, digits: int) -> set[int]:
     """The columns with thresholds so close together that they need every digit."""
     is_cut = (nodes.column >= 0) & np.isfinite(nodes.threshold)
     columns, thresholds = nodes.column[is_cut], nodes.threshold[is_cut]
     order = np.lexsort((thresholds, columns))
     columns, halves = columns[order], thresholds[order] / 2  # halved, so that no gap overflows
     gaps = np.diff(halves)
-    is_close = (np.diff(columns) == 0) & (gaps > 0) & (gaps <= abs(halves[1:]) * 10.0 ** (1 - _DIGITS))
+    is_close = (np.diff(columns) == 0) & (gaps > 0) & (gaps <= abs(halves[1:]) * 10.0 ** (1 - digits))
     return set(columns[1:][is_close].tolist())

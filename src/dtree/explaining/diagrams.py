@@ -5,6 +5,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from dtree.explaining.conditions import BRIEF_DIGITS, EXACT_DIGITS
 from dtree.explaining.outline import Outline
 from dtree.explaining.rules import NO_MATH
 from dtree.explaining.scene import INK, LINE, MUTED, Cards, Style, draw
@@ -22,11 +23,11 @@ _ALLOWED = {
 }
 
 
-def cards_of(function: str, arguments: dict[str, Any]) -> Cards:
+def cards_of(function: str, arguments: dict[str, Any], digits: int) -> Cards:
     """Checks and reads the arguments that `plot_tree` and `export_graphviz` share."""
     check_parameters(function, arguments, _ALLOWED)
     model = tree_model_of(arguments["decision_tree"], function)
-    outline = Outline(model, Names(model, arguments["feature_names"], arguments["class_names"]))
+    outline = Outline(model, Names(model, arguments["feature_names"], arguments["class_names"]), digits)
     splits = outline.main_splits(arguments["max_leaves"], arguments["max_depth"])
     return Cards(outline, splits, Style._make(arguments[name] for name in Style._fields))
 
@@ -34,7 +35,7 @@ def cards_of(function: str, arguments: dict[str, Any]) -> Cards:
 def notebook_picture(tree: Any) -> str:
     """The main branches of a fitted tree, as HTML."""
     model = tree_model_of(tree, "A notebook")
-    outline = Outline(model, Names(model))
+    outline = Outline(model, Names(model), BRIEF_DIGITS)
     scene = draw(Cards(outline, outline.main_splits(MOST_LEAVES, None), Style()))
     return f'<div class="{NO_MATH}" style="overflow-x:auto">{scene.svg()}</div>'
 
@@ -63,7 +64,7 @@ def export_graphviz(
     >>> print(export_graphviz(tree).splitlines()[-2])
     0 -> 2 [label=<&gt; 5>];
     """
-    cards = cards_of("export_graphviz", locals())
+    cards = cards_of("export_graphviz", locals(), EXACT_DIGITS)
     outline, shape = cards.outline, "filled,rounded" if rounded else "filled"
     lines = [
         "digraph Tree {",

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,11 @@ from dtree.engine.predict import Predictor
 from dtree.engine.ranks import presort
 from dtree.engine.tree import Impurity
 from dtree.explaining.assessment import Assessment
+from dtree.explaining.importance import impurity_importance
 from dtree.explaining.outline import Outline
+from dtree.explaining.source import columns_asked
 from dtree.explaining.wording import counted, listed, percent
-from dtree.table import Kind, Table
+from dtree.table import Column, Kind, Table
 
 # A gap must pass its limit by this many standard errors, so that few rows raise no false alarm.
 _STANDARD_ERRORS = 2
@@ -28,6 +30,7 @@ _LEAST_SLOPE = 0.9
 # One column is suspect if it removes this share of the baseline's squared loss.
 _SUSPECT_SKILL = 0.9
 _MOST_PROBED_ROWS, _PROBE_LEAVES = 4000, 64
+_MOST_PROBED_SPARSE = 200
 _FEWEST_ROWS = 30
 # A class is rare below this part of an even share: 10% of the rows for two classes.
 _RARE = 0.2
@@ -42,7 +45,8 @@ class Finding(NamedTuple):
     """Something to look into before the model is trusted."""
 
     kind: str
-    """One of "training_rows", "no_skill", "leak", "overfitting", "identifier", "imbalance", "thin_leaves"."""
+    """ "training_rows", "no_skill", "below_baseline", "leak", "overfitting", "identifier", "imbalance" or
+    "thin_leaves"."""
     title: str
     evidence: str
     next_step: str
@@ -93,6 +97,24 @@ def _no_skill(test: Assessment) -> Iterator[Finding]:
             f"It scores {ours} on {score.name}, and {test.baseline} scores {theirs}.",
             "Do not rely on it yet. Look for columns that say more about the outcome, or for more rows.",
         )
+    else:
+        yield from _below_baseline(test)
+
+
+def _below_baseline(test: Assessment) -> Iterator[Finding]:
+    """The headline score can lose to the guess although the model has learned something."""
+    score = test.scores[0]
+    if test.classifies and score.model <= score.baseline:
+        title, merit = "A guess is right at least as often as the model", "finds more of the rarer classes"
+        remedy = "If all mistakes cost the same, fit without class weights and with larger leaves."
+    elif not test.classifies and score.model >= score.baseline:
+        title, merit = "A guess is on average at least as close as the model", "makes fewer large misses"
+        remedy = "If the typical miss is what counts, fit with 'absolute_error' as the criterion or the loss."
+    else:
+        return
+    ours, theirs = score.shown()
+    evidence = f"It scores {ours} on {score.name}, and {test.baseline} scores {theirs}. But it {merit}."
+    yield Finding("below_baseline", title, evidence, f"Use it only if that matters more. {remedy}")
 
 
 def _leaks(test: Assessment) -> Iterator[Finding]:
@@ -129,14 +151,22 @@ def _skills_alone(test: Assessment) -> dict[int, float]:
     is_even = np.arange(len(rows)) % 2 == 0
     limits = Rules(max_leaves=_PROBE_LEAVES, min_rows_leaf=max(1, len(rows) // 200))
     skills = {}
-    for index in range(test.table.n_columns):
-        values = test.table.column(index)[rows, np.newaxis]
+    sample = test.table.take(rows)
+    for index in _probed_columns(test):
+        values = sample.column(index)[:, np.newaxis]
         ranks, guesses = presort(values, n_levels[index : index + 1], 1), np.empty_like(truth)
         for half in is_even, ~is_even:
             tree = grow_tree(ranks, targets, limits, Sample(half.astype(np.int32)), 0, 1)
             guesses[~half] = Predictor([tree], 1).mean(Table(len(rows), values).take(~half), 1)
         skills[index] = float(1 - ((guesses - truth) ** 2).sum() / total)
     return skills
+
+
+def _probed_columns(test: Assessment) -> Sequence[int]:
+    """All of them; but of a sparse table, which may have a million, those that the model relies on most."""
+    if not test.table.is_sparse:
+        return range(test.table.n_columns)
+    return sorted(np.argsort(-impurity_importance(test.model), kind="stable")[:_MOST_PROBED_SPARSE].tolist())
 
 
 def _overfitting(test: Assessment, tree: Outline | None) -> Iterator[Finding]:
@@ -185,7 +215,7 @@ def _lost_fit(test: Assessment, tree: Outline | None) -> str | None:
     actual, predicted, variance = test.actual, test.predicted, test.actual.var()
     if variance == 0 or np.ptp(predicted) == 0:
         return None
-    if tree is not None and test.model.trees[0].family == Impurity.SQUARE:
+    if tree is not None and not test.has_siblings and test.model.trees[0].family == Impurity.SQUARE:
         trained, tested = tree.training_score(), test.scores[2].model
         influence = ((actual - predicted) ** 2 - (1 - tested) * (actual - actual.mean()) ** 2) / variance
         error = influence.std() * math.sqrt(1 / test.n_rows + 1 / tree.nodes.n_rows[0])
@@ -207,12 +237,10 @@ def _identifiers(test: Assessment) -> Iterator[Finding]:
     ignored = [names[index] for index in test.model.schema.ignored]
     suspects = [
         index
-        for index, column in enumerate(columns)
-        if _looks_like_identifier(names[index], column.kind, test.table.column(index), len(column.levels))
+        for index in _probed_columns(test)
+        if _looks_like_identifier(names[index], columns[index], test.table.column(index))
     ]
-    asked = {
-        index for index in suspects if any((tree.splits.column == index).any() for tree in test.model.trees)
-    }
+    asked = set(columns_asked(test.model))
     used = [names[index] for index in suspects if index in asked]
     unused = [names[index] for index in suspects if index not in asked] + ignored
     if not used and not unused:
@@ -233,7 +261,8 @@ def _identifiers(test: Assessment) -> Iterator[Finding]:
     yield Finding("identifier", title, evidence, next_step, tuple(every), is_harmless=not used)
 
 
-def _looks_like_identifier(name: str, kind: Kind, values: NDArray[np.floating], n_levels: int) -> bool:
+def _looks_like_identifier(name: str, column: Column, values: NDArray[np.floating]) -> bool:
+    kind, n_levels = column.kind, len(column.levels)
     present = values[np.isfinite(values)].astype(np.float64)
     if kind is Kind.CATEGORY:
         # Nearly all of an identifier's held-out values are new, and so read as missing.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.nodes import expand
-from dtree.explaining.conditions import FEW_LEVELS, Conditions
+from dtree.explaining.conditions import EXACT_DIGITS, FEW_LEVELS, Conditions, subtree_stop
 from dtree.explaining.wording import Names, amount, digits_for, listed
 from dtree.model import Model
 
@@ -49,12 +49,14 @@ Path = dict[int, Region]
 
 
 class Outline:
-    """A Model of one tree, spelled out."""
+    """A Model of one tree, spelled out. Its thresholds have up to so many significant `digits`."""
 
-    def __init__(self, model: Model, names: Names) -> None:
+    def __init__(self, model: Model, names: Names, digits: int = EXACT_DIGITS) -> None:
         self.model, self.names = model, names
         self.nodes = nodes = expand(model.trees[0])
-        self._conditions = Conditions(nodes, model.trees[0].splits.levels, model.schema.columns)
+        self._conditions = Conditions(
+            nodes, model.trees[0].splits.levels, model.schema.columns, digits=digits
+        )
         self._n_levels = model.schema.n_levels
         self.is_weighted = not np.array_equal(nodes.weight, nodes.n_rows)
         outputs = model.by_output(nodes.value) if names.classes else []
@@ -151,9 +153,7 @@ class Outline:
 
     def stop(self, node: int) -> int:
         """The node after this one's subtree."""
-        while self.nodes.right[node] >= 0:
-            node = int(self.nodes.right[node])
-        return node + 1
+        return subtree_stop(self.nodes, node)
 
     def phrase(self, index: int, region: Region, most_levels: int | None = None) -> Phrase:
         """The region in words. With `most_levels`, longer lists are cut short, and so no longer exact."""
@@ -180,6 +180,10 @@ class Outline:
             if region.missing and n_others > max(n_listed, FEW_LEVELS):
                 return among("is not", region.levels)
             return among("is", set(range(len(levels))) - region.levels if region.missing else region.levels)
+        if self.model.schema.columns[index].boolean:
+            truths = [truth for truth in (False, True) if (above is None or above < truth) and truth <= up_to]
+            if len(truths) == 1:
+                return Phrase(name, f"is {truths[0]}", region.missing)
         if levels:
             codes = range(0 if above is None else int(above) + 1, int(min(up_to, len(levels) - 1)) + 1)
             if 0 < len(codes) <= FEW_LEVELS:

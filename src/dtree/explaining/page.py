@@ -1,5 +1,6 @@
 """A Report as one HTML page. Whatever came from the user passes through `escape`."""
 
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from dtree.explaining.assessment import Assessment
 from dtree.explaining.findings import Finding
-from dtree.explaining.rules import as_html
+from dtree.explaining.rules import Rules, as_html
 from dtree.explaining.scene import MUTED, PALETTE, TRACK, Cards, Style, draw, tint
 from dtree.explaining.wording import amount, counted, digits_for, percent
 
@@ -19,18 +20,25 @@ if TYPE_CHECKING:
 # With more classes, a list of the commonest mistakes reads better than a grid.
 _MOST_CLASSES_IN_GRID = 8
 _MOST_MISTAKES = 8
+MOST_RULES = 8
 _MOST_POINTS = 1500
 _PICTURE_LEAVES = 12
 
 
-def render(report: "Report", most_rules: int) -> str:
-    test = report.test
+def render(title: str, reports: Sequence["Report"]) -> str:
+    """One report after another."""
     style = files("dtree.explaining").joinpath("page.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(report.title)}</title><style>{style}</style></head>
-<body><main>
+<title>{escape(title)}</title><style>{style}</style></head>
+<body><main>{"".join(map(_article, reports))}</main></body></html>
+"""
+
+
+def _article(report: "Report") -> str:
+    test = report.test
+    return f"""<article>
 <header><h1>{escape(report.title)}</h1><p class="note">{report.subject}</p>
 <p class="summary">{escape(report.summary)}</p></header>
 {_section("How good is it?", _scores(report))}
@@ -39,10 +47,9 @@ def render(report: "Report", most_rules: int) -> str:
 {_section("Where does it go wrong?", _mistakes(test) if test.classifies else _residuals(test))}
 {_section("Which columns matter?", _importances(report))}
 </div>
-{_section("What are its main rules?", _rules(report, most_rules))}
+{_section("What are its main rules?", _rules(report))}
 {_section("How does it decide?", _picture(report))}
-</main></body></html>
-"""
+</article>"""
 
 
 def _section(heading: str, body: str) -> str:
@@ -170,11 +177,11 @@ def _importances(report: "Report") -> str:
     return f'{_note(report.importance_meaning)}<table class="bars">{lines}</table>{ending}'
 
 
-def _rules(report: "Report", most_rules: int) -> str:
+def _rules(report: "Report") -> str:
     rules, test = report.rules, report.test
     outline, leaves = rules.outline, rules.tree.leaves(test.table)[:, 0]
     cards, lines = Cards(test.outline or outline, set(), Style()), ""
-    for rule in rules[:most_rules]:
+    for rule in rules[:MOST_RULES]:
         actual = test.actual[(rule.node <= leaves) & (leaves < outline.stop(rule.node))]
         if not len(actual):
             record = "no test rows"
@@ -186,18 +193,29 @@ def _rules(report: "Report", most_rules: int) -> str:
             record = f"off by {amount(abs(actual - rule.prediction).mean(), 3)} on average"
         colour = cards.colour_of(outline.chosen[rule.node, 0]) if test.classifies else PALETTE[0]
         lines += (
-            f'<tr><td class="if">{as_html(rule)}</td><td class="then"><span class="answer" '
+            f'<tr><td class="if">{as_html(rules.brief(rule))}</td><td class="then"><span class="answer" '
             f'style="background:{tint(colour, 0.13)};border-color:{tint(colour, 0.7)}">'
             f"{escape(outline.outcome(rule.node))}</span></td>"
             f'<td class="n covers">{percent(rule.share)} of rows</td><td class="n tested">{record}</td></tr>'
         )
     head = '<tr><th>If</th><th>Then</th><th class="n">Covers</th><th class="n">In the test</th></tr>'
-    ending = " ".join(filter(None, [rules.remainder(most_rules), rules.footnote]))
-    return f'{_note(rules.introduction)}<table class="list rules">{head}{lines}</table>{_note(ending)}'
+    ending = " ".join(filter(None, [rules.remainder(MOST_RULES), rules.footnote]))
+    table = f'<table class="list rules">{head}{lines}</table>'
+    return f"{_note(rules.introduction)}{table}{_note(ending)}{_exact_conditions(rules)}"
+
+
+def _exact_conditions(rules: Rules) -> str:
+    """Folded away, and only if the table has shortened some."""
+    shown = rules[:MOST_RULES]
+    if all(rules.brief(rule) == rule for rule in shown):
+        return ""
+    items = "".join(f"<li>{as_html(rule)}</li>" for rule in shown)
+    summary = "<summary>The same conditions, with every digit and category</summary>"
+    return f"<details>{summary}<ol>{items}</ol></details>"
 
 
 def _picture(report: "Report") -> str:
-    outline = report.test.outline or report.rules.outline
+    outline = report.test.outline or report.rules.brief_outline
     cards = Cards(outline, outline.main_splits(_PICTURE_LEAVES, None), Style())
     scene = draw(cards)
     guide = "Start at the left, and follow the line that fits a row until a coloured box gives the answer."

@@ -12,10 +12,12 @@ from dtree.engine.shuffles import Shuffler
 from dtree.engine.threads import thread_count
 from dtree.explaining.out_of_bag import bags_of
 from dtree.explaining.scoring import scorer_of
-from dtree.explaining.source import model_of
+from dtree.explaining.source import columns_asked, model_of
+from dtree.model import Model
 from dtree.model.held_out import read_held_out
 from dtree.parameters import FLAG, NONE, NONZERO_INTEGER, check_parameters, instance, integer
 from dtree.table import Table
+from dtree.table.reader import no_values
 
 _ALLOWED = {
     "n_repeats": [integer(1)],
@@ -91,9 +93,8 @@ def permutation_importance(
     n_threads = thread_count(n_jobs or getattr(model, "n_jobs", None))
     if fitted.combine == "median":
         baseline = score(fitted.combined(data.table, n_threads))
-        scores = {
-            place: score(fitted.combined(table, n_threads)) for place, table in _shuffled(data.table, orders)
-        }
+        tables = _shuffled(fitted, data.table, orders)
+        scores = {place: score(fitted.combined(table, n_threads)) for place, table in tables}
     else:
 
         def score_sums(sums: NDArray[np.float64]) -> Any:
@@ -119,15 +120,17 @@ def permutation_importance(
     )
 
 
-def _shuffled(table: Table, orders: Iterator[NDArray[np.intp]]) -> Iterator[tuple[tuple[int, int], Table]]:
+def _shuffled(
+    model: Model, table: Table, orders: Iterator[NDArray[np.intp]]
+) -> Iterator[tuple[tuple[int, int], Table]]:
     """Each column and repeat, and the table with that shuffle. For models that are no sum of their trees."""
-    columns = [table.column(index) for index in range(table.n_columns)]
+    asked = {index: table.column(index) for index in columns_asked(model)}
+    unread = no_values(table.n_rows)
+    columns = [asked.get(index, unread) for index in range(table.n_columns)]
     for repeat, order in enumerate(orders):
-        for index, values in enumerate(columns):
-            yield (
-                (index, repeat),
-                Table(table.n_rows, [*columns[:index], values[order], *columns[index + 1 :]]),
-            )
+        for index, values in asked.items():
+            shuffled = [*columns[:index], values[order], *columns[index + 1 :]]
+            yield (index, repeat), Table(table.n_rows, shuffled)
 
 
 def _orders(n_rows: int, n_repeats: int, random_state: Any) -> Iterator[NDArray[np.intp]]:

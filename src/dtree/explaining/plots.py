@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dtree.explaining.conditions import BRIEF_DIGITS
 from dtree.explaining.diagrams import MOST_LEAVES, cards_of
 from dtree.explaining.importance import impurity_importance
 from dtree.explaining.scene import INK, LINE, MUTED, PALETTE, TRACK, clipped, draw
@@ -57,7 +58,7 @@ def plot_tree(
     True
     """
     check_parameters("plot_tree", locals(), {"fontsize": [NONE, number(1)]})
-    scene = draw(cards_of("plot_tree", locals()))
+    scene = draw(cards_of("plot_tree", locals(), BRIEF_DIGITS))
     require("matplotlib", "plot")
     from dtree.explaining.canvas import paint
 

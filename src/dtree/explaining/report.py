@@ -2,8 +2,9 @@
 
 import os
 import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from html import escape
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,22 @@ import numpy as np
 from dtree.explaining import page
 from dtree.explaining.assessment import Assessment
 from dtree.explaining.findings import findings_of
+from dtree.explaining.outputs import model_of_output, targets_of_output
 from dtree.explaining.permutation import permutation_importance
 from dtree.explaining.rules import rules
 from dtree.explaining.source import is_one_tree, model_of
 from dtree.explaining.wording import Names, counted, printable, telling_names
+from dtree.model import Model
+from dtree.model.container import opened_for_writing
+from dtree.model.held_out import read_held_out
 from dtree.parameters import NONE, check_parameters, instance
 
-MOST_COLUMNS, MOST_RULES = 10, 8
+MOST_COLUMNS = 10
 # The rules of a larger tree are too long to read, so it is summarised as an ensemble is.
 _MOST_EXACT_LEAVES = 32
 _TEXT_WIDTH = 100
+_PLAIN_TITLE = "Model report"
+_PLAIN_TARGETS = ("y", "target", "label", "class")
 
 
 class Importance(NamedTuple):
@@ -31,12 +38,33 @@ class Importance(NamedTuple):
     std: float
 
 
-class Report:
-    """What `report` returns. A notebook shows its page, and `print` its text.
+class Document(ABC):
+    """A notebook shows its page, and `print` its text."""
+
+    @property
+    @abstractmethod
+    def html(self) -> str:
+        """The whole page. It has no script, and loads nothing."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page as an HTML file, which is replaced whole or not at all."""
+        content = self.html.encode()
+        with opened_for_writing(path) as stream:
+            stream.write(content)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        style = "width:100%;height:48rem;border:0"
+        return f'<iframe sandbox title="Model report" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+
+
+class Report(Document):
+    """What `report` returns for one output. A notebook shows its page, and `print` its text.
 
     Attributes
     ----------
     summary : str
+        The main score beside the baseline's, in two sentences.
     scores : list of Score
         Each has a `name`, the `model`'s value and the `baseline`'s.
     findings : list of Finding
@@ -44,11 +72,12 @@ class Report:
     importances : list of Importance
         Every column, the most important first.
     rules : Rules
+        Those of a small tree, or else of a summary.
     """
 
-    def __init__(self, model: Any, X: Any, y: Any, names: Names, title: str) -> None:
-        fitted = model_of(model)
-        self.title, self.test = title, Assessment(fitted, names, X, y)
+    def __init__(self, test: Assessment, X: Any, y: Any, title: str, n_jobs: int | None) -> None:
+        self.title, self.test = title, test
+        fitted, names = test.model, test.names
         if self.test.n_rows < 2:
             raise ValueError("report needs at least 2 rows to judge a model on, and is better with hundreds.")
         self.scores, self.findings = self.test.scores, findings_of(self.test)
@@ -61,7 +90,7 @@ class Report:
         # Plain accuracy hardly notices a column that only helps to find a rare class.
         self.is_balanced = any(finding.kind == "imbalance" for finding in self.findings)
         scoring = _balanced_accuracy if self.is_balanced else None
-        falls = permutation_importance(model, X, y, scoring=scoring, random_state=0)
+        falls = permutation_importance(fitted, X, y, scoring=scoring, random_state=0, n_jobs=n_jobs)
         self.importances = [
             Importance(
                 names.columns[index],
@@ -104,17 +133,7 @@ class Report:
 
     @property
     def html(self) -> str:
-        """The whole page. It has no script, and loads nothing."""
-        return page.render(self, MOST_RULES)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the page as an HTML file."""
-        Path(path).write_bytes(self.html.encode())
-
-    def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and the notebook's apart.
-        style = "width:100%;height:48rem;border:0"
-        return f'<iframe sandbox title="Model report" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+        return page.render(self.title, [self])
 
     def __str__(self) -> str:
         def wrapped(text: str, first: str = "", rest: str = "") -> str:
@@ -130,9 +149,31 @@ class Report:
             scores,
             ["Findings", *findings],
             [wrapped(self.importance_meaning), *(columns or ["  No column makes a measurable difference."])],
-            [self.rules.text(MOST_RULES)],
+            [self.rules.text(page.MOST_RULES, brief=True)],
         ]
         return "\n\n".join(map("\n".join, sections))
+
+    __repr__ = __str__
+
+
+class Reports(Document, Sequence[Report]):
+    """What `report` returns for several outputs: a `Report` for each, and all of them on one page."""
+
+    def __init__(self, reports: list[Report], title: str) -> None:
+        self._reports, self.title = reports, title
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._reports[index]
+
+    @property
+    def html(self) -> str:
+        return page.render(self.title, self)
+
+    def __str__(self) -> str:
+        return f"\n\n{'-' * _TEXT_WIDTH}\n\n".join(map(str, self))
 
     __repr__ = __str__
 
@@ -151,7 +192,7 @@ def report(
     title: str | None = None,
     feature_names: Any = None,
     class_names: Any = None,
-) -> Report:
+) -> Report | Reports:
     """Judges a model on rows that it has not seen, for a reader who does not write code.
 
     The report has scores beside a trivial baseline, findings that question the model, its mistakes, the
@@ -159,8 +200,10 @@ def report(
 
     Parameters
     ----------
-    model : estimator or Model, of one output
-    X, y : held-out rows and their targets
+    model : estimator or Model
+        With several outputs, each gets a report of its own.
+    X, y : table and targets
+        Rows that the model was not fitted on.
     title : str, optional
         By default it is made from the name of `y`.
     feature_names, class_names : sequence of str, optional
@@ -174,17 +217,36 @@ def report(
     'The model is right for 100% of the test rows. Always answering “low” would be right for 75%.'
     """
     check_parameters("report", locals(), {"title": [NONE, instance("text", str)]})
-    fitted, target = model_of(model), getattr(y, "name", None)
-    if fitted.n_outputs != 1:
-        raise ValueError(
-            f"report judges one output, but this model has {fitted.n_outputs}. Fit a model for each, or call "
-            "rules and permutation_importance, which take several."
+    fitted, n_jobs = model_of(model), getattr(model, "n_jobs", None)
+    title = printable(title) if title else None
+
+    def judged(alone: Model, targets: Any, labels: Any, heading: str) -> Report:
+        if labels is None:
+            target = _name_of(targets)
+            labels = telling_names(alone, f"{target} =" if target else "class")
+        test = Assessment(alone, Names(alone, feature_names, labels), X, targets, fitted.n_outputs > 1)
+        return Report(test, X, targets, heading, n_jobs)
+
+    if fitted.n_outputs == 1:
+        target = _name_of(y)
+        is_telling = target is not None and target.lower() not in _PLAIN_TARGETS
+        return judged(
+            fitted, y, class_names, title or (f"Predicting {target}" if is_telling else _PLAIN_TITLE)
         )
-    target = printable(target) if isinstance(target, str) and target else None
-    if class_names is None:
-        class_names = telling_names(fitted, f"{target} =" if target else "class")
-    names = Names(fitted, feature_names, class_names)
-    is_telling = target is not None and target.lower() not in ("y", "target", "label", "class")
-    return Report(
-        model, X, y, names, printable(title or (f"Predicting {target}" if is_telling else "Model report"))
-    )
+
+    read_held_out(fitted, X, y, None)  # refuses a y of another shape
+    given = None if class_names is None else Names(fitted, None, class_names).classes
+    reports = []
+    for output in range(fitted.n_outputs):
+        targets = targets_of_output(y, output)
+        target = _name_of(targets) or f"output {output}"
+        heading = f"{title}: {target}" if title else f"Predicting {target}"
+        reports.append(
+            judged(model_of_output(fitted, output), targets, given[output] if given else None, heading)
+        )
+    return Reports(reports, title or _PLAIN_TITLE)
+
+
+def _name_of(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return printable(name) if isinstance(name, str) and name else None

@@ -2,27 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from html import escape
 from typing import Any
 
 import numpy as np
 
-from dtree.engine.grow import grow_tree
-from dtree.engine.job import Rules as GrowthRules
-from dtree.engine.job import Sample, Targets
-from dtree.engine.ranks import presort
+from dtree.explaining.conditions import BRIEF_DIGITS
 from dtree.explaining.outline import Outline, Phrase
 from dtree.explaining.source import is_one_tree, model_of
+from dtree.explaining.summary import summary_of
 from dtree.explaining.wording import Names, counted, percent
-from dtree.model import Model
-from dtree.model.held_out import read_held_out
 from dtree.parameters import NONE, check_parameters, integer
 
 # As many as a reader takes in at once.
 _SURROGATE_LEAVES = 12
-# A rule of a summary speaks for at least this share of the rows.
-_LEAST_SHARE = 0.005
+# A brief rule counts the levels beyond these.
+_MOST_BRIEF_LEVELS = 4
 # A notebook stalls on a longer table.
 _MOST_RULES_IN_NOTEBOOK = 200
 
@@ -109,11 +106,21 @@ class Rules(Sequence[Rule]):
         share = percent(sum(rule.share for rule in rest))
         return f"Not shown: {counted(len(rest), 'smaller rule')}, for {share} of the rows." if rest else ""
 
-    def text(self, n_shown: int) -> str:
+    @cached_property
+    def brief_outline(self) -> Outline:
+        return Outline(self.tree, self.outline.names, BRIEF_DIGITS)
+
+    def brief(self, rule: Rule) -> Rule:
+        """The rule with fewer digits and shorter lists of levels, and so perhaps no longer exact."""
+        outline = self.brief_outline
+        path = outline.path_to(rule.node).items()
+        return replace(rule, phrases=tuple(outline.phrase(*step, _MOST_BRIEF_LEVELS) for step in path))
+
+    def text(self, n_shown: int, brief: bool = False) -> str:
         verb = "right for" if self.agreement is None else "the model agrees on"
         of_them = "of their weight" if self.outline.is_weighted else "of them"
         blocks = [self.introduction]
-        for rule in self[:n_shown]:
+        for rule in map(self.brief, self[:n_shown]) if brief else self[:n_shown]:
             support = f"{counted(rule.n_rows)}, {percent(rule.share)} of all"
             if rule.purity is not None:
                 support += f"; {verb} {percent(rule.purity)} {of_them}"
@@ -181,7 +188,7 @@ def rules(
     Parameters
     ----------
     model : estimator or Model
-    X : array or data frame
+    X : array, data frame or sparse matrix
         The rows on which to mimic the model. An ensemble needs them. A single tree is summarised in the same
         way if they are given, and otherwise spelled out exactly.
     max_rules : int, optional
@@ -205,18 +212,5 @@ def rules(
             "An ensemble, or a tree under max_rules, is summarised by a small tree that mimics it on some "
             "rows. Pass them: rules(model, X)."
         )
-    tree = fitted if X is None else _mimic(fitted, X, max_rules or _SURROGATE_LEAVES)
+    tree = fitted if X is None else summary_of(fitted, X, max_rules or _SURROGATE_LEAVES)
     return Rules(Outline(tree, names), summarises=X is not None)
-
-
-def _mimic(model: Model, X: Any, max_leaves: int) -> Model:
-    data, answers = read_held_out(model, X, model.predict(X), None)
-    if model.classes is None:
-        targets = Targets.of_values(answers, "squared_error")
-    else:
-        targets = Targets.of_classes(answers, [len(labels) for labels in model.classes], "gini")
-    limits = GrowthRules(max_leaves=max_leaves, min_rows_leaf=max(1, int(_LEAST_SHARE * len(answers))))
-    ranks = presort(data.table.columns, model.schema.n_levels, 1)
-    return Model(
-        model.schema, [grow_tree(ranks, targets, limits, Sample(), 0, 1)], model.classes, model.n_outputs
-    )

@@ -70,10 +70,11 @@ def explain(
 def _read(model: Model, row: Any) -> Table:
     shape: Any = getattr(row, "shape", ())
     if len(shape) != 2:
-        return Table(1, model.schema.read_row(row)[np.newaxis])
+        values = row.toarray() if hasattr(row, "toarray") else row
+        return Table(1, model.schema.read_row(values)[np.newaxis])
     if shape[0] != 1:
         raise ValueError(f"explain takes one row, not {shape[0]:,}. For many, call shap_values.")
-    return model.schema.read(row)
+    return model.read(row).dense()
 
 
 def _by_path(outline: Outline, table: Table, facts: list[str]) -> str:

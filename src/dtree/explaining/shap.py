@@ -21,7 +21,7 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> tuple[Any, 
     Parameters
     ----------
     model : estimator or Model
-    X : array or data frame
+    X : array, data frame or sparse matrix
     n_jobs : int, optional
         The number of threads. By default the estimator's own, or else every core.
 
@@ -42,7 +42,8 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> tuple[Any, 
     """
     check_parameters("shap_values", locals(), {"n_jobs": [NONE, NONZERO_INTEGER]})
     fitted = model_of(model)
-    base, values = contributions(fitted, fitted.schema.read(X), n_jobs or getattr(model, "n_jobs", None))
+    table = fitted.read(X).dense()  # no larger than the result
+    base, values = contributions(fitted, table, n_jobs or getattr(model, "n_jobs", None))
     return (base.item(), values[:, :, 0]) if len(base) == 1 else (base, values)
 
 

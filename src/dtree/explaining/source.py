@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from dtree.model import Model
 
 
@@ -27,6 +29,12 @@ def model_of(source: Any) -> Model:
 def is_one_tree(model: Model) -> bool:
     """Whether the model predicts just what the leaves of a single tree hold."""
     return len(model.trees) == 1 and model.combine == "mean"
+
+
+def columns_asked(model: Model) -> list[int]:
+    """The columns that some tree splits on, ascending."""
+    columns = np.unique(np.concatenate([tree.splits.column for tree in model.trees]))
+    return columns[columns >= 0].tolist()
 
 
 def tree_model_of(source: Any, function: str) -> Model:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes, expand
 from dtree.engine.tree import LEAF
-from dtree.explaining.conditions import Conditions
+from dtree.explaining.conditions import Conditions, subtree_stop
 from dtree.explaining.source import tree_model_of
 from dtree.explaining.wording import Names
 from dtree.parameters import FLAG, NONE, check_parameters, integer
@@ -108,7 +108,4 @@ def _amounts(values: NDArray[np.float64], decimals: int | None) -> str:
 
 def _height(nodes: Nodes, root: int) -> int:
     """The number of nodes on the longest way down from `root`."""
-    last = root
-    while nodes.column[last] != LEAF:
-        last = nodes.right[last]
-    return int(nodes.depth[root : last + 1].max() - nodes.depth[root]) + 1
+    return int(nodes.depth[root : subtree_stop(nodes, root)].max() - nodes.depth[root]) + 1

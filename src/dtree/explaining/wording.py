@@ -90,6 +90,8 @@ def cell(column: Column, value: float, digits: int) -> str:
         return "missing or new" if column.kind is Kind.CATEGORY else "missing"
     if column.kind is Kind.CATEGORY:
         return repr(column.levels[int(value)])
+    if column.boolean and value in (0, 1):
+        return str(bool(value))
     if column.kind is Kind.NUMBER and not column.origin:
-        return f"{value:.0f}" if 10**digits <= abs(value) < 1e16 else f"{value:.{digits}g}"
+        return f"{value:.0f}" if 10**digits <= abs(value) < 1e16 else f"{value + 0.0:.{digits}g}"
     return column.format_threshold(value)

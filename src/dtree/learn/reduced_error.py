@@ -48,7 +48,7 @@ def prune_reduced_error(
         )
     losses = VALUE_LOSSES if model.classes is None else CLASS_LOSSES
     check_parameters("prune_reduced_error", {"loss": loss}, {"loss": [*words(*losses), NONE]})
-    data, y = read_held_out(model, X_val, y_val, sample_weight, accept_sparse=True)
+    data, y = read_held_out(model, X_val, y_val, sample_weight)
     weights = np.ones(len(y)) if data.weights is None else data.weights
 
     leaves = model.leaves(data.table, getattr(tree, "n_jobs", None))

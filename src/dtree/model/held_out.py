@@ -11,19 +11,11 @@ from dtree.table import TrainingData, read_training_data
 UNKNOWN = -1
 
 
-def read_held_out(
-    model: Model, X: Any, y: Any, sample_weight: Any, accept_sparse: bool = False
-) -> tuple[TrainingData, NDArray[Any]]:
+def read_held_out(model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, NDArray[Any]]:
     """The rows as given, and their targets in the model's terms: values, its classes' numbers or UNKNOWN."""
     model.check()  # whoever judges it will walk its trees
-    data = read_training_data(
-        X,
-        y,
-        sample_weight,
-        classify=model.classes is not None,
-        schema=model.schema,
-        accept_sparse=accept_sparse,
-    )
+    classify = model.classes is not None
+    data = read_training_data(X, y, sample_weight, classify=classify, schema=model.schema, accept_sparse=True)
     if data.y.shape[1] != model.n_outputs:
         raise ValueError(f"y has {data.y.shape[1]} outputs, but the model predicts {model.n_outputs}.")
     if model.classes is None or data.classes is None:
