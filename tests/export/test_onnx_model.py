@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dtree
 from dtree.model import Model
 from dtree.table import Column, Kind, Schema
+from dtree.table.text import appearance
 from tests.engine.random_trees import random_rows, random_shape, random_tree
 from tests.export.samples import HOSTILE, LEARNERS, assert_predicts, customers, fitted, hostile, memoriser
 from tests.model.models import KINDS, VALUES, combined, random_model, rows
@@ -100,6 +101,15 @@ def test_outer_tabs_line_breaks_and_no_break_spaces_are_trimmed():
     tree = memoriser(pd.DataFrame({"a": [None, "Oslo", "New York", "two\nlines", "two"]}))
     typed = ["Oslo\t", "\xa0oslo", "New York\r\n", " \t\n Oslo\xa0 \t", "\ttwo\nlines", "\t", "Oslo\tx", ""]
     assert_agrees(tree, pd.DataFrame({"a": typed}))
+
+
+def test_every_space_and_invisible_character_that_the_reader_trims_is_trimmed():
+    spaces = [chr(code) for code in range(0x10000) if not appearance(chr(code))]
+    tree = memoriser(pd.DataFrame({"a": [None, "Oslo", "Bath", "Bath"], "b": ["x", "x", "x", "y"]}))
+    typed = [f"{space}Bath{other}" for space in spaces for other in [space, *spaces[::7]]]
+    X = pd.DataFrame({"a": typed, "b": [text.replace("Bath", "y") for text in reversed(typed)]})
+    assert len(spaces) > 30
+    assert run(tree, X)["prediction"].tolist() == tree.predict(X).tolist() == [3] * len(X)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Collects the nodes and constants of an ONNX graph."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,11 +41,15 @@ class Graph:
         names = [
             each if isinstance(each, str) else self.add("Constant", value=np.asarray(each)) for each in inputs
         ]
-        results = [self._free_name(f"{operator}_{len(self._nodes)}") for _ in range(n_results)]
+        results = [self._free_name(f"{operator}_{len(self._taken)}") for _ in range(n_results)]
         tensor = self._onnx.numpy_helper.from_array
         attributes = {key: tensor(v) if isinstance(v, np.ndarray) else v for key, v in attributes.items()}
         self._nodes.append(self._onnx.helper.make_node(operator, names, results, domain=domain, **attributes))
         return results[0]
+
+    def choose(self, condition: str, then: Callable[[], str], otherwise: Callable[[], str]) -> str:
+        """The result of the nodes that one of the functions adds. The other's nodes do not run."""
+        return self.add("If", condition, then_branch=self._branch(then), else_branch=self._branch(otherwise))
 
     def to_double(self, source: str) -> str:
         return self.add("Cast", source, to=self._onnx.TensorProto.DOUBLE)
@@ -59,6 +63,12 @@ class Graph:
             producer_name="dtree",
             producer_version=__version__,
         )
+
+    def _branch(self, add_nodes: Callable[[], str]) -> Any:
+        helper, first = self._onnx.helper, len(self._nodes)
+        result = self.add("Identity", add_nodes())
+        self._nodes, nodes = self._nodes[:first], self._nodes[first:]
+        return helper.make_graph(nodes, result, [], [helper.make_empty_tensor_value_info(result)])
 
     def _describe(self, name: str, dtype: Any, shape: Sequence[int]) -> Any:
         element = self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from dtree.export.onnx_graph import ML, Graph
-from dtree.export.spellings import spellings_of
+from dtree.export.spellings import OUTER_CHARACTERS, spellings_of
 from dtree.table import Column, Kind, Schema
 
 _NOT_A_TIME = np.int64(-(2**63))
 _FAR = 2.0**62
-# ONNX Runtime trims only U+0020. These are the other spaces that files and pasted cells bring.
-_OTHER_SPACES = "\t\n\r\xa0"
+# ONNX Runtime trims only U+0020.
+_OTHER_SPACES = OUTER_CHARACTERS.replace(" ", "")
 
 
 def read_inputs(graph: Graph, schema: Schema, asked: dict[int, list[int]]) -> tuple[str, list[int]]:
@@ -22,6 +22,14 @@ def read_inputs(graph: Graph, schema: Schema, asked: dict[int, list[int]]) -> tu
         return graph.input("X", np.float64, [len(schema.columns)]), list(range(len(schema.columns)))
     names = [graph.input(column.name, _input_type(column)) for column in schema.columns]
     asked = asked or {0: []}  # Even a model without splits must count its rows.
+    if of_text := [index for index in asked if asked[index] and _input_type(schema.columns[index]) is object]:
+        # All columns at once, since the nodes that trim are many.
+        texts = graph.add("Concat", *(graph.add("Unsqueeze", names[index], [0]) for index in of_text), axis=0)
+        trimmed = _without_other_spaces(graph, graph.add("Reshape", texts, [-1]))
+        texts = graph.add("Reshape", trimmed, graph.add("Shape", texts), allowzero=1)
+        for place, index in enumerate(of_text):
+            # ONNX Runtime's Gather copies only the first of a row of strings.
+            names[index] = graph.add("Reshape", graph.add("Slice", texts, [place], [place + 1]), [-1])
     read = [_read(graph, schema.columns[index], codes, names[index]) for index, codes in asked.items()]
     return graph.add("Concat", *(graph.add("Unsqueeze", each, [1]) for each in read), axis=1), list(asked)
 
@@ -66,8 +74,6 @@ def _code_of_text(graph: Graph, column: Column, codes: list[int], texts: str) ->
     exact, any_case, _ = spellings_of(column, codes)
     # A split into one piece trims. The added word keeps that piece there when every row is blank.
     padded = graph.add("Concat", np.array(["word"], object), texts, axis=0)
-    for space in _OTHER_SPACES:
-        padded = _without_outer(graph, padded, space)
     pieces = graph.add("StringSplit", padded, maxsplit=0, n_results=2)
     trimmed = graph.add("Reshape", pieces, [-1])
     # The default locale, en_US, is often not installed. "C" always is, and lowers only ASCII.
@@ -79,6 +85,22 @@ def _code_of_text(graph: Graph, column: Column, codes: list[int], texts: str) ->
             "Where", graph.add("IsNaN", found), _look_up(graph, lowered, any_case, object), found
         )
     return graph.add("Slice", found, [1], [2**62])
+
+
+def _without_other_spaces(graph: Graph, texts: str) -> str:
+    """Few texts have any, so only those are worked on."""
+    has_any = graph.add("RegexFullMatch", texts, pattern=f"(?s).*[{_OTHER_SPACES}].*")
+
+    def mended() -> str:
+        places = graph.add("Reshape", graph.add("NonZero", has_any), [-1])
+        # The added word keeps a piece there when every text is blank.
+        chosen = graph.add("Concat", np.array(["word"], object), graph.add("Gather", texts, places), axis=0)
+        for space in _OTHER_SPACES:
+            chosen = _without_outer(graph, chosen, space)
+        return graph.add("ScatterElements", texts, places, graph.add("Slice", chosen, [1], [2**62]))
+
+    count = graph.add("ReduceSum", graph.to_double(has_any), keepdims=0)
+    return graph.choose(graph.add("Greater", count, 0.0), mended, lambda: texts)
 
 
 def _without_outer(graph: Graph, texts: str, space: str) -> str:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from dtree.table.column import Column
 from dtree.table.levels import LevelCodes, UnseenLevel
-from dtree.table.text import appearance, fold, group_by_fold, parse_any
+from dtree.table.text import INVISIBLE, appearance, fold, group_by_fold, parse_any
 from dtree.table.times import Instant
 
 _LARGEST_EXACT_INTEGER = 2**53
+# What the reader takes off the ends of a level: Unicode's spaces, and the characters that show nothing.
+OUTER_CHARACTERS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + INVISIBLE
 
 
 class Spellings(NamedTuple):

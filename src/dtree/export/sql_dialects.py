@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from dtree.export.spellings import OUTER_CHARACTERS
 from dtree.table import Column
 
-# What Python strips, the zero-width space and the byte order mark.
-_SPACES = (*(code for code in range(0x3001) if chr(code).isspace()), 0x200B, 0xFEFF)
+_SPACES = tuple(map(ord, OUTER_CHARACTERS))
 _NO_BREAK_SPACE = 160
 _MAX_ARGUMENTS = 100  # of a function in SQLite
 

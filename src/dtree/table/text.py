@@ -51,8 +51,8 @@ _LONGEST_LOOKALIKE = 64
 
 _WIDE_LETTERS = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 _SPACES = dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000], " ")
-_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF], "")
-_SAME_LOOK = _WIDE_LETTERS | _SPACES | _INVISIBLE
+INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
+_SAME_LOOK = _WIDE_LETTERS | _SPACES | dict.fromkeys(map(ord, INVISIBLE), "")
 
 
 def parse_number(text: str) -> int | float | None:
