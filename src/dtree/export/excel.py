@@ -15,7 +15,7 @@ from dtree.export.excel_rows import as_cell, level_cells, number_cells, raw_cell
 from dtree.export.excel_writer import MAX_TEXT, Cells, Formulas, letters, write_workbook
 from dtree.export.skeleton import Skeleton, answers_of, exportable, levels_asked, prediction_names
 from dtree.model import Model
-from dtree.model.container import File
+from dtree.model.streams import File
 from dtree.table import Kind, Schema, Table
 from dtree.table.sources import open_table
 from dtree.table.text import fold

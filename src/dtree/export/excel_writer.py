@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dtree.export.excel_formulas import ROW
 from dtree.extras import require
-from dtree.model.container import File, opened_for_writing
+from dtree.model.streams import File, opened_for_writing
 
 MAX_TEXT = 32_767
 _NARROWEST, _WIDEST = 12, 100

@@ -1,20 +1,18 @@
 """The envelope of a model file: a JSON header and named arrays, under one checksum. See docs/format.md."""
 
-import io
 import json
 import os
 import re
-import stat
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import IO, Any, TypeAlias
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+from dtree.model.streams import File, opened_for_writing, require_binary, write_all
 
 VERSION = 1
 _MAGIC = b"\x89dtree\r\n"
@@ -40,8 +38,8 @@ def write(file: File, header: Mapping[str, Any], arrays: Mapping[str, NDArray[An
             *(each.view(np.uint8).data for each in arrays.values()),
         ]:
             checksum = zlib.crc32(part, checksum)
-            _write_all(stream, part)
-        _write_all(stream, memoryview(_CHECKSUM.pack(checksum)))
+            write_all(stream, part)
+        write_all(stream, memoryview(_CHECKSUM.pack(checksum)))
 
 
 def read(file: File) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -49,7 +47,7 @@ def read(file: File) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     if isinstance(file, str | os.PathLike):
         with open(file, "rb", buffering=0) as stream:
             return read(stream)
-    _require_binary(file, "read")
+    require_binary(file, "read")
     magic = b""
     while len(magic) < len(_MAGIC) and (more := file.read(len(_MAGIC) - len(magic))):
         magic += more
@@ -66,7 +64,7 @@ def read(file: File) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     if is_newer:
         raise ValueError(
             f"The model file has format version {header['version']}, but this dtree reads up to {VERSION}. "
-            "Upgrade with: pip install --upgrade dtree-ml"
+            "Upgrade dtree."
         )
     with reporting_damage():
         if header["version"] != VERSION:
@@ -105,52 +103,3 @@ def _arrays_in(body: memoryview, listing: list[dict[str, Any]]) -> dict[str, NDA
     if start != len(body):
         raise ValueError("Its arrays do not fill it.")
     return arrays
-
-
-def _require_binary(file: Any, method: str) -> None:
-    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
-        raise TypeError(
-            f"Expected a path or a file opened in binary mode ('{method[0]}b'), not {type(file).__name__}. "
-            "To keep a model in memory, use io.BytesIO."
-        )
-
-
-def _write_all(stream: IO[bytes], data: memoryview) -> None:
-    if isinstance(stream, io.RawIOBase):
-        while data:  # an unbuffered stream may take only a part
-            data = data[stream.write(data) :]
-    else:
-        stream.write(data)
-
-
-@contextmanager
-def opened_for_writing(file: File) -> Iterator[IO[bytes]]:
-    if not isinstance(file, str | os.PathLike):
-        _require_binary(file, "write")
-        yield file
-    elif os.path.exists(file) and not os.path.isfile(file):
-        with open(file, "wb") as stream:  # a pipe or device must not be replaced
-            yield stream
-    else:
-        with _replacing(os.path.realpath(file)) as stream:
-            yield stream
-
-
-@contextmanager
-def _replacing(path: str) -> Iterator[IO[bytes]]:
-    """Writes beside `path`, and takes its place only once everything is on disk."""
-    draft = os.path.join(os.path.dirname(path), f".dtree-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as stream:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(draft, path)
-    except BaseException as error:
-        with suppress(OSError):
-            os.remove(draft)
-        if isinstance(error, OSError) and error.filename == draft:
-            error.filename = path
-        raise

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from dtree.engine.tree import Impurity, Splits, Summaries, Tree
 from dtree.model import container
-from dtree.model.container import File
 from dtree.model.intervals import Calibration, Calibrator
 from dtree.model.labels import labels_from_json, labels_to_json
 from dtree.model.model import Model
+from dtree.model.streams import File
 from dtree.table import Schema
 
 # The arrays of a tree, each with the type that the engine needs.
