@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import inspection
+from sklearn.metrics import hinge_loss, make_scorer
 
 import dtree
 from dtree import RandomForestClassifier, RandomForestRegressor, permutation_importance
@@ -220,3 +221,14 @@ def test_bagging_is_scored_out_of_bag_like_a_forest(options):
     assert abs(falls[2:]).max() < 0.03
     with pytest.raises(ValueError, match="needs the training data"):
         permutation_importance(bagging, 2 * X, y, oob=True)
+
+
+@pytest.mark.parametrize("cuts", [[1], [0, 2]], ids=["two classes", "three"])
+@pytest.mark.parametrize(
+    "kind", [dtree.HistGradientBoostingClassifier, dtree.GradientBoostingClassifier, dtree.AdaBoostClassifier]
+)
+def test_a_scorer_may_ask_a_booster_for_its_decision_function(kind, cuts):
+    X, y = noisy()
+    labels = np.digitize(y, cuts)
+    hinge = make_scorer(hinge_loss, greater_is_better=False, response_method="decision_function")
+    assert_as_scikit_learn(kind(random_state=0).fit(X, labels), X, labels, scoring=hinge)

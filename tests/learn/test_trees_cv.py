@@ -137,13 +137,6 @@ def test_class_weights_count_in_the_loss_as_they_do_in_training():
     )
 
 
-@pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_targets_whose_squares_leave_float64_are_refused(unit):
-    X, y = noisy()
-    with pytest.raises(ValueError, match=r"flows? float64"):
-        DecisionTreeRegressorCV().fit(X, y * unit)
-
-
 def test_it_pickles_and_has_the_path_of_a_plain_tree():
     X, y = noisy()
     tree = DecisionTreeRegressorCV(max_depth=3).fit(X, y)

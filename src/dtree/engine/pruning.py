@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes, expand
 from dtree.engine.tree import LEAF, Splits, Tree
+from dtree.engine.units import in_unit, with_safe_gains
 from dtree.engine.weakest_links import weakest_links
 
 # Alphas closer than this share are one step of pruning: what parts them is rounding.
@@ -16,13 +17,23 @@ def prune(tree: Tree, ccp_alpha: float) -> Tree:
     if ccp_alpha == 0:
         return tree
     nodes = expand(tree)
-    alphas, _ = weakest_links(nodes)
-    return keep_splits(tree, nodes, alphas > ccp_alpha)
+    safe_tree, unit = with_safe_gains(tree)
+    alphas, _ = weakest_links(expand(safe_tree, with_values=False) if unit else nodes)
+    return keep_splits(tree, nodes, alphas > in_unit(ccp_alpha, unit))
 
 
 def pruning_path(tree: Tree) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The alpha of each pruning step, from zero up, and the tree's impurity after it."""
     nodes = expand(tree, with_values=False)
+    if (
+        tree.n_nodes > 1
+        and not np.finfo(float).tiny <= abs(nodes.impurity[0]) < np.inf
+        and with_safe_gains(tree)[1]
+    ):
+        raise ValueError(
+            "The alphas of this tree lie outside float64's range. Multiply y by a constant that brings it "
+            "closer to 1, or let DecisionTreeRegressorCV prune."
+        )
     alphas, block_gains = weakest_links(nodes)
     heads = np.flatnonzero(~np.isnan(block_gains))
     heads = heads[np.argsort(alphas[heads], kind="stable")]

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.nodes import impurity_decrease
+from dtree.engine.units import with_safe_gains
 from dtree.model import Model
 
 
@@ -13,9 +14,10 @@ def impurity_importance(model: Model) -> NDArray[np.float64]:
     totals = np.zeros(n_columns)
     weights = np.ones(len(model.trees)) if model.tree_weights is None else model.tree_weights
     for tree, weight in zip(model.trees, weights, strict=True):
-        decrease = impurity_decrease(tree, n_columns)
-        # A booster's late trees explain little, and count for as little.
-        totals += decrease if model.combine == "sum" else weight * _as_shares(decrease)
+        if model.combine == "sum":  # a booster's late trees explain little, and count for as little
+            totals += impurity_decrease(tree, n_columns)
+        else:
+            totals += weight * _as_shares(impurity_decrease(with_safe_gains(tree)[0], n_columns))
     return _as_shares(totals)
 
 

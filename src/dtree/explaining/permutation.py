@@ -92,13 +92,17 @@ def permutation_importance(
     orders = _orders(len(codes), n_repeats, random_state)
     n_threads = thread_count(n_jobs or getattr(model, "n_jobs", None))
     if fitted.combine == "median":
-        baseline = score(fitted.combined(data.table, n_threads))
+        baseline = score(fitted.combined(data.table, n_threads), None)
         tables = _shuffled(fitted, data.table, orders)
-        scores = {place: score(fitted.combined(table, n_threads)) for place, table in tables}
+        scores = {place: score(fitted.combined(table, n_threads), None) for place, table in tables}
     else:
+        divisors = n_trees * (fitted.divisor / len(fitted.trees))
 
         def score_sums(sums: NDArray[np.float64]) -> Any:
-            return score(sums / n_trees if fitted.is_mean else fitted.finish(fitted.base + sums))
+            if fitted.is_mean:
+                return score(sums / divisors, None)
+            scores = fitted.base + sums
+            return score(fitted.finish(scores), scores)
 
         shuffler = Shuffler(fitted.addends, fitted.n_scores, data.table, held_out, n_threads)
         scores = {(column, repeat): score_sums(sums) for column, repeat, sums in shuffler.shuffled(orders)}

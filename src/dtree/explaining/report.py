@@ -18,8 +18,8 @@ from dtree.explaining.rules import rules
 from dtree.explaining.source import is_one_tree, model_of
 from dtree.explaining.wording import Names, counted, printable, telling_names
 from dtree.model import Model
-from dtree.model.container import opened_for_writing
 from dtree.model.held_out import read_held_out
+from dtree.model.streams import opened_for_writing
 from dtree.parameters import NONE, check_parameters, instance
 
 MOST_COLUMNS = 10

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dtree.engine.units import with_safe_gains
 from dtree.explaining.conditions import BRIEF_DIGITS
 from dtree.explaining.outline import Outline, Phrase
 from dtree.explaining.source import is_one_tree, model_of
@@ -57,7 +58,7 @@ class Rules(Sequence[Rule]):
         regression its R² against the ensemble. None for a single tree, whose rules are exact.
     """
 
-    def __init__(self, outline: Outline, summarises: bool) -> None:
+    def __init__(self, outline: Outline, agreement: float | None = None) -> None:
         self.outline, self.tree = outline, outline.model
         nodes = outline.nodes
         found = [
@@ -73,7 +74,7 @@ class Rules(Sequence[Rule]):
             for node, path in outline.paths(outline.settled())
         ]
         self._rules = sorted(found, key=lambda rule: -rule.n_rows)
-        self.agreement = outline.training_score() if summarises else None
+        self.agreement = agreement
 
     def __len__(self) -> int:
         return len(self._rules)
@@ -212,5 +213,12 @@ def rules(
             "An ensemble, or a tree under max_rules, is summarised by a small tree that mimics it on some "
             "rows. Pass them: rules(model, X)."
         )
-    tree = fitted if X is None else summary_of(fitted, X, max_rules or _SURROGATE_LEAVES)
-    return Rules(Outline(tree, names), summarises=X is not None)
+    if X is None:
+        return Rules(Outline(fitted, names))
+    tree = summary_of(fitted, X, max_rules or _SURROGATE_LEAVES)
+    outline = Outline(tree, names)
+    if with_safe_gains(tree.trees[0])[1]:  # the squares that the tree holds have left float64's range
+        from dtree.explaining.scoring import r_squared  # imports scikit-learn
+
+        return Rules(outline, r_squared(fitted.predict(X), tree.predict(X)))
+    return Rules(outline, outline.training_score())

@@ -8,43 +8,58 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, r2_score
 
+from dtree.engine.units import in_unit, unit_for
 from dtree.model import Model
+from dtree.model.links import decisions
 from dtree.table import TrainingData
 
-Score = Callable[[NDArray[np.float64]], Any]
+Score = Callable[[NDArray[np.float64], NDArray[np.float64] | None], Any]
 
 
 def scorer_of(model: Model, scoring: Any, X: Any, data: TrainingData, codes: NDArray[Any]) -> Score:
     """A function from combined predictions for `data` to a score, or to a dict of them.
 
+    It also takes the scores before the link, unless the model is a mean or a median.
     `codes` are the targets in the model's terms, and `X` is what a scorer is shown.
     """
     if scoring is None and model.classes is None:
         return _r2_scorer(codes, data.weights)
     if model.classes is not None and (scoring is None or scoring == "accuracy"):
-        return lambda combined: _accuracy(model, codes, combined, data.weights)
+        return lambda combined, scores: _accuracy(model, codes, combined, data.weights)
 
     y = data.y
     if data.classes is not None:
         y = np.column_stack([labels[places] for labels, places in zip(data.classes, y.T, strict=True)])
     y = y[:, 0] if model.n_outputs == 1 else y
     weighting = {} if data.weights is None else {"sample_weight": data.weights}
-    kind = _ValueReplay if model.classes is None else _ClassReplay
-    scorer = check_scoring(kind(model, X, np.empty(0)), scoring)
-    return lambda combined: scorer(kind(model, X, combined), X, y, **weighting)
+    kind = _ValueReplay if model.classes is None else _ClassReplay if model.is_mean else _BoosterReplay
+    scorer = check_scoring(kind(model, X, np.empty(0), None), scoring)
+    return lambda combined, scores: scorer(kind(model, X, combined, scores), X, y, **weighting)
+
+
+def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: Any = None) -> float:
+    """scikit-learn's `r2_score`, for targets of any size."""
+    y, predicted = (
+        np.asarray(each, np.float64).reshape(len(each), -1) for each in (np.asarray(y), predicted)
+    )
+    if y.shape == predicted.shape:
+        if np.size(sample_weight) == len(y):  # a row without weight must not choose the unit
+            y = np.where(np.reshape(sample_weight, (-1, 1)) == 0, predicted, y)
+        unit = unit_for(y, predicted, axis=0)
+        y, predicted = in_unit(y, unit), in_unit(predicted, unit)
+    return r2_score(y, predicted, sample_weight=sample_weight)
 
 
 def _r2_scorer(y: NDArray[np.float64], weights: NDArray[np.float64] | None) -> Score:
     """`r2_score` checks its arguments and measures the spread anew at each call, which dwarfs a small job."""
-    ranges = np.ptp(y, axis=0)
-    if not ranges.all():
-        return lambda combined: r2_score(y, combined, sample_weight=weights)
+    if unit_for(y, axis=0).any() or not (ranges := np.ptp(y, axis=0)).all():
+        return lambda combined, scores: r_squared(y, combined, weights)
 
     def squared_errors(predictions: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.average(((y - predictions) / ranges) ** 2, axis=0, weights=weights)
 
     spread = squared_errors(np.average(y, axis=0, weights=weights))
-    return lambda combined: 1 - np.mean(squared_errors(combined) / spread)
+    return lambda combined, scores: 1 - np.mean(squared_errors(combined) / spread)
 
 
 def _accuracy(
@@ -58,8 +73,8 @@ def _accuracy(
 class _BaseReplay(BaseEstimator):
     """Answers a scorer as the model would with one column of X shuffled."""
 
-    def __init__(self, model: Model, X: Any, combined: NDArray[np.float64]) -> None:
-        self.model, self.X, self.combined = model, X, combined
+    def __init__(self, model: Model, X: Any, combined: NDArray[np.float64], scores: Any) -> None:
+        self.model, self.X, self.combined, self.scores = model, X, combined, scores
 
     def fit(self, X: Any, y: Any) -> None:
         raise TypeError("A scorer cannot refit the model in permutation_importance.")
@@ -88,3 +103,9 @@ class _ClassReplay(ClassifierMixin, _BaseReplay):
     def predict_proba(self, X: Any) -> Any:
         outputs = self.model.by_output(self._answer(X))
         return outputs[0] if self.model.n_outputs == 1 else outputs
+
+
+class _BoosterReplay(_ClassReplay):
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        self._answer(X)
+        return decisions(self.scores, self.model.combine)

@@ -65,6 +65,6 @@ def contributions(
         return np.append(1 - base, base), np.concatenate([0 - values, values], axis=2)
     base, values = shapley_of_sum(trees, table, range(width), n_jobs, turns=model.n_scores // width)
     if model.is_mean:
-        base /= len(trees)
-        values /= len(trees)
+        base /= model.divisor
+        values /= model.divisor
     return model.base + base, values

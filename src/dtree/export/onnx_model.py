@@ -41,7 +41,7 @@ def to_onnx(model: Any) -> Any:
 
 def _finish(graph: Graph, model: Model, scores: str) -> str:
     if model.is_mean:
-        return graph.add("Div", scores, float(len(model.trees)))
+        return graph.add("Div", scores, float(model.divisor))
     scores = graph.add("Add", scores, model.base)
     if model.link in LOG_ODDS_PER_SCORE:
         # A softmax over zero and the log-odds.

@@ -97,7 +97,7 @@ def round_down(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
 def _forest(model: Model) -> Any:
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    trees = [_tree(model.member(tree)) for tree in model.addends]
+    trees = [_tree(model.member(tree)) for tree in (model.trees if model.classes is None else model.addends)]
     if len(trees) == 1:
         return trees[0]
     kind = RandomForestRegressor if model.classes is None else RandomForestClassifier

@@ -148,7 +148,8 @@ def _adding_steps(model: Model, dialect: Dialect, inputs: list[str]) -> list[lis
 
 
 def _predictions_of_scores(model: Model, dialect: Dialect) -> list[str]:
-    scores = [f"s{i} / {len(model.trees)}" if model.is_mean else f"s{i}" for i in range(model.n_scores)]
+    divisor = dialect.real(float(model.divisor))
+    scores = [f"s{i} / {divisor}" if model.is_mean else f"s{i}" for i in range(model.n_scores)]
     if model.classes is None:
         return [f"exp({score})" for score in scores] if model.link == "exp" else scores
     if model.link in TWO_CLASS_LINKS:

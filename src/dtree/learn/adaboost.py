@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.base import ClassifierMixin, clone
+from sklearn.metrics import accuracy_score
 
 from dtree.engine.arithmetic import exp, log, total
 from dtree.engine.draws import draw_counts
@@ -20,7 +20,8 @@ from dtree.engine.ranks import presort
 from dtree.engine.shapers import leaves_of
 from dtree.engine.threads import thread_count
 from dtree.engine.tree import Tree
-from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
+from dtree.explaining.scoring import r_squared
+from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier, Regressor
 from dtree.learn.growth import rules_of, seed_of, targets_of
 from dtree.learn.handover import ESTIMATOR, EnsembleOfAny, handed_over
 from dtree.learn.single import BaseTree
@@ -28,6 +29,7 @@ from dtree.learn.staged import StagedEstimator, round_seeds
 from dtree.learn.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
+from dtree.model.links import decisions
 from dtree.parameters import Allowed, Option, integer, number, words
 from dtree.table import TrainingData
 
@@ -104,7 +106,7 @@ class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yields what `score` would return after each round."""
-        metric = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
+        metric = accuracy_score if isinstance(self, ClassifierMixin) else r_squared
         return (metric(y, predicted, sample_weight=sample_weight) for predicted in self.staged_predict(X))
 
     @property
@@ -185,7 +187,7 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
     @handed_over
     def decision_function(self, X: Any) -> Floats:
         """Each class's votes for, less its share of those against. For two classes, the second's lead."""
-        return _margins(self._model.scores(self._model.read(X), self.n_jobs))
+        return decisions(self._model.scores(self._model.read(X), self.n_jobs), "vote")
 
     @handed_over
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
@@ -195,7 +197,7 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
     @handed_over
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yields what `decision_function` would return after each round."""
-        return map(_margins, self._staged_votes(X))
+        return (decisions(votes, "vote") for votes in self._staged_votes(X))
 
     def _staged_votes(self, X: Any) -> Iterator[Floats]:
         """Scaled as if the fit had ended with that round."""
@@ -232,7 +234,7 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
         return Model(data.schema, trees, data.classes, 1, "vote", "softmax", tree_weights=says * scale)
 
 
-class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
+class AdaBoostRegressor(Regressor, BaseAdaBoost):
     """The weighted median of small trees, each grown on a sample that favours the rows with large errors.
 
     `estimator=None` is a tree of depth 3. `loss` is "linear", "square" or "exponential", and says how a row's
@@ -290,11 +292,3 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
 
     def _model_of(self, data: TrainingData, trees: list[Tree], says: Floats) -> Model:
         return Model(data.schema, trees, None, 1, "median", tree_weights=says.copy())
-
-
-def _margins(votes: Floats) -> Floats:
-    """From the scaled votes that the Model adds up."""
-    n_classes = votes.shape[1]
-    if n_classes == 2:
-        return votes[:, 1] - votes[:, 0]
-    return votes * (n_classes - 1) - 1 / (n_classes - 1) if n_classes > 1 else np.zeros_like(votes)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from dtree.engine.draws import draw_weights
@@ -17,7 +17,7 @@ from dtree.engine.ranks import presort
 from dtree.engine.threads import map_in_threads, thread_count
 from dtree.engine.tree import LEAF, Tree
 from dtree.learn.bags import Bags, InBag
-from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
+from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier, Regressor
 from dtree.learn.growth import columns_tried, rules_of, targets_of, usable_columns
 from dtree.learn.handover import ESTIMATOR, EnsembleOfAny, handed_over
 from dtree.learn.out_of_bag import out_of_bag_attributes
@@ -256,7 +256,7 @@ class BaggingClassifier(ModelClassifier, BaseBagging):
         return self._foreign().decision_function(X)  # not fitted, and says so
 
 
-class BaggingRegressor(RegressorMixin, BaseBagging):
+class BaggingRegressor(Regressor, BaseBagging):
     """The mean of regression trees, with the parameters of `BaggingClassifier`. `oob_score_` is R squared.
 
     Examples

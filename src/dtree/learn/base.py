@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from dtree.explaining.importance import impurity_importance
+from dtree.explaining.scoring import r_squared
 from dtree.explaining.source import model_of
 from dtree.model import Model
 from dtree.parameters import NONE, NONZERO_INTEGER, Allowed, check_parameters, instance, integer
@@ -132,6 +133,14 @@ class ModelClassifier(ClassifierMixin, ModelEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = tags.target_tags.multi_output
         return tags
+
+
+class Regressor(RegressorMixin):
+    """Scores targets of any size."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: the share of the variance of y that the predictions for X explain."""
+        return r_squared(y, self.predict(X), sample_weight)
 
 
 def in_terms_of(earlier: Model, data: TrainingData) -> TrainingData:

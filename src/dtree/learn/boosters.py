@@ -2,8 +2,7 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import RegressorMixin
-
+from dtree.learn.base import Regressor
 from dtree.learn.boosting import CLASS_LOSSES, VALUE_LOSSES, BoostingClassifier, share
 from dtree.learn.exact_fit import EXACT_PARAMETERS, BaseGradientBoosting
 from dtree.learn.growth import CLASSIFIER_PARAMETERS
@@ -101,7 +100,7 @@ class HistGradientBoostingClassifier(BoostingClassifier, BaseHistogramBoosting):
         self._keep(locals())
 
 
-class HistGradientBoostingRegressor(RegressorMixin, BaseHistogramBoosting):
+class HistGradientBoostingRegressor(Regressor, BaseHistogramBoosting):
     """Gradient boosting on binned columns, for numbers.
 
     `loss` is "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma" or a function.
@@ -205,7 +204,7 @@ class GradientBoostingClassifier(BoostingClassifier, BaseGradientBoosting):
         self._keep(locals())
 
 
-class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
+class GradientBoostingRegressor(Regressor, BaseGradientBoosting):
     """Gradient boosting over exact splits, for numbers.
 
     `loss` is as for `HistGradientBoostingRegressor`, with `alpha` in place of `quantile`. The other

@@ -15,11 +15,14 @@ from dtree.learn.growth import seed_of
 from dtree.learn.staged import StagedEstimator
 from dtree.learn.weights import row_weights
 from dtree.model import Model
+from dtree.model.links import decisions
 from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, Option, integer, is_integer, number, words
 from dtree.table import TrainingData
 
 # From this first loss up, `tol` is absolute, as in scikit-learn.
 _SMALL_LOSS = 0.1
+# Squared differences of targets up to this size, or down to its inverse, stay within float64.
+_LARGEST_TARGET = 1e135
 
 
 def share(*, below_one: bool = False) -> Option:
@@ -151,7 +154,7 @@ class BoostingClassifier(ModelClassifier, BaseBoosting):
 
     def decision_function(self, X: Any) -> Floats:
         """The scores before the link: one per row for two classes, and otherwise rows by classes."""
-        return _without_lone_axis(self._scores(X))
+        return decisions(self._scores(X), "sum")
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yields what `predict_proba` would return after each round."""
@@ -159,7 +162,7 @@ class BoostingClassifier(ModelClassifier, BaseBoosting):
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yields what `decision_function` would return after each round."""
-        return map(_without_lone_axis, self._staged_scores(X))
+        return (decisions(scores, "sum") for scores in self._staged_scores(X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -198,6 +201,11 @@ def checked_targets(y: Floats, weights: Floats | None, loss: Any, name: str = "y
         )
     if loss == "gamma" and y.min() <= 0:
         raise ValueError(f"loss='gamma' requires strictly positive {name}. Use 'poisson' if it holds zeros.")
+    if (size := max(y.max(), -y.min())) > _LARGEST_TARGET or (name == "y" and 0 < size < 1 / _LARGEST_TARGET):
+        raise ValueError(
+            f"{name} reaches {size:g}, but gradient boosting adds up squares, and needs that to be between "
+            f"{1 / _LARGEST_TARGET:g} and {_LARGEST_TARGET:g}. Multiply y by a constant, or fit a forest."
+        )
     return np.ascontiguousarray(y)
 
 
@@ -226,10 +234,6 @@ def _value_loss(name: Any, loss_share: float | None) -> Loss:
         return losses.Pinball(loss_share)
     plain = {"absolute_error": losses.Absolute, "poisson": losses.Poisson, "gamma": losses.Gamma}
     return plain.get(name, Loss)()
-
-
-def _without_lone_axis(scores: Floats) -> Floats:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 def scaled_tolerance(tol: float, first_loss: float) -> float:

@@ -1,6 +1,7 @@
 """Chooses how far to prune a tree by cross-validation: one presort, and one tree per fold for all alphas."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from dtree.engine.pruning import keep_splits, one_alpha_per_subtree, total_at_ea
 from dtree.engine.ranks import presort
 from dtree.engine.threads import thread_count
 from dtree.engine.tree import Tree
+from dtree.engine.units import impurity_degree, in_unit, tree_in_unit, unit_for
 from dtree.engine.weakest_links import weakest_links
 from dtree.learn.growth import columns_tried, rules_of, seed_of, targets_of
 from dtree.learn.node_loss import losses_as_leaves
@@ -51,7 +53,12 @@ class BaseTreeCV(BaseTree):
         """Grows the tree and prunes it. `groups` goes to the splitter. If it fails, an earlier fit stays."""
         self._check_parameters()
         data = self._read(X, y, sample_weight, self.categorical_features)
-        grow = self._grower(data)
+        unit = 0
+        if data.classes is None and (
+            unit := unit_for(data.y if data.weights is None else data.y[data.weights > 0])
+        ):
+            data = data._replace(y=in_unit(data.y, unit))
+        grow = self._grower(data, unit)
         tree = grow(data.weights)
         nodes = expand(tree)
         node_alphas, _ = weakest_links(nodes)
@@ -66,8 +73,10 @@ class BaseTreeCV(BaseTree):
         n_leaves = total_at_each_alpha(nodes, node_alphas, np.ones(tree.n_nodes), alphas).astype(np.intp)
         if alphas[best]:
             tree = keep_splits(tree, nodes, node_alphas > alphas[best])
+        alphas = in_unit(alphas, -unit * impurity_degree(tree.family))
+        mean, error = in_unit([mean, error], -2 * unit)
         self._adopt(
-            Model(data.schema, [tree], data.classes, data.y.shape[1]),
+            Model(data.schema, [tree_in_unit(tree, -unit)], data.classes, data.y.shape[1]),
             max_features_=columns_tried(self.max_features, data.schema),
             ccp_alpha_=float(alphas[best]),
             cv_results_={"alpha": alphas, "leaves": n_leaves, "mean_loss": mean, "standard_error": error},
@@ -80,16 +89,18 @@ class BaseTreeCV(BaseTree):
         plain.set_params(**{name: getattr(self, name) for name in plain.get_params().keys() - {"ccp_alpha"}})
         return plain.cost_complexity_pruning_path(X, y, sample_weight)
 
-    def _grower(self, data: TrainingData) -> Callable[[NDArray[np.float64] | None], Tree]:
+    def _grower(self, data: TrainingData, unit: int) -> Callable[[NDArray[np.float64] | None], Tree]:
         """A function from sample weights to the tree that a plain fit with them would grow."""
         targets = targets_of(data, row_weights(data, self.class_weight), self.criterion)
         seed, n_threads = seed_of(self.random_state), thread_count(self.n_jobs)
+        least_gain = in_unit(float(self.min_impurity_decrease), unit * impurity_degree(targets.family))
         ranks = presort(data.table.columns, data.schema.n_levels, n_threads)
 
         def grow(sample_weight: NDArray[np.float64] | None) -> Tree:
             weights = row_weights(data._replace(weights=sample_weight), self.class_weight)
             n_rows = n_weighted_rows(data, weights)
             rules = rules_of(self, data, n_rows, random_cuts=self.splitter == "random", in_ensemble=False)
+            rules = replace(rules, min_impurity_decrease=float(least_gain))
             return grow_tree(ranks, targets, rules, Sample(weights=weights), seed, n_threads)
 
         return grow

@@ -3,9 +3,8 @@
 from typing import Any, ClassVar
 
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin
 
-from dtree.learn.base import ModelClassifier
+from dtree.learn.base import ModelClassifier, Regressor
 from dtree.learn.ensemble import FOREST_PARAMETERS, BaseForest
 from dtree.learn.growth import CLASSIFIER_PARAMETERS, REGRESSOR_PARAMETERS
 from dtree.learn.trees import (
@@ -26,7 +25,7 @@ class ForestClassifier(ModelClassifier, BaseForest):
     }
 
 
-class ForestRegressor(RegressorMixin, BaseForest):
+class ForestRegressor(Regressor, BaseForest):
     _allowed: ClassVar[Allowed] = {**FOREST_PARAMETERS, **REGRESSOR_PARAMETERS}
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -23,8 +23,6 @@ def losses_as_leaves(
 ) -> NDArray[np.float64]:
     """Per node: the weighted loss of the rows that pass it, if it were their leaf. Outputs are added up."""
     if classes is None:
-        if len(nodes.value) > 1 and nodes.impurity[0] == 0:
-            raise ValueError("The squared errors of y underflow float64. Multiply y by a constant.")
         totals = node_losses(nodes, leaves, weights, nodes.value, values=y)
     else:
         totals = np.zeros(len(nodes.value))
@@ -33,7 +31,7 @@ def losses_as_leaves(
             places = np.where(labels < 0, np.int32(shares.shape[1]), labels)
             totals += node_losses(nodes, leaves, weights, _costs(shares, loss), labels=places)
     if not np.isfinite(totals).all():
-        raise ValueError("The loss overflows float64. Divide y or sample_weight by a constant.")
+        raise ValueError("The loss overflows float64. Divide sample_weight by a constant.")
     return totals
 
 

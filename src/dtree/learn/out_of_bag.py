@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import r2_score
 
+from dtree.explaining.scoring import r_squared
 from dtree.export.tree_view import stack_outputs
 from dtree.model import Model
 from dtree.table import TrainingData
@@ -29,7 +29,7 @@ def out_of_bag_attributes(
         )
     if model.classes is None:
         attributes: dict[str, Any] = {"oob_prediction_": model.decide(combined)}
-        metric = metric or r2_score
+        metric = metric or r_squared
     else:
         shares = stack_outputs(combined, model.widths).transpose(0, 2, 1)
         attributes = {"oob_decision_function_": shares[:, :, 0] if model.n_outputs == 1 else shares}

@@ -9,6 +9,7 @@ import numpy as np
 from dtree.engine.held_out import useful_splits
 from dtree.engine.nodes import expand
 from dtree.engine.pruning import keep_splits
+from dtree.engine.units import in_unit, unit_for
 from dtree.explaining.source import is_one_tree, model_of
 from dtree.learn.node_loss import CLASS_LOSSES, VALUE_LOSSES, losses_as_leaves
 from dtree.learn.single import BaseTree
@@ -53,6 +54,9 @@ def prune_reduced_error(
 
     leaves = model.leaves(data.table, getattr(tree, "n_jobs", None))
     nodes = expand(model.trees[0])
-    as_leaves = losses_as_leaves(nodes, leaves[:, 0], y, weights, model.classes, loss or losses[0])
+    judged = nodes
+    if model.classes is None and (unit := unit_for(nodes.value, y[weights > 0])):
+        judged, y = nodes._replace(value=in_unit(nodes.value, unit)), in_unit(y, unit)
+    as_leaves = losses_as_leaves(judged, leaves[:, 0], y, weights, model.classes, loss or losses[0])
     pruned = replace(model, trees=[keep_splits(model.trees[0], nodes, useful_splits(nodes, as_leaves))])
     return copy.copy(tree)._holding(pruned) if isinstance(tree, BaseTree) else pruned

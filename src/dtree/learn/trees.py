@@ -2,10 +2,9 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import RegressorMixin
 from sklearn.utils.metadata_routing import UNUSED
 
-from dtree.learn.base import ModelClassifier
+from dtree.learn.base import ModelClassifier, Regressor
 from dtree.learn.growth import CLASSIFIER_PARAMETERS, REGRESSOR_PARAMETERS
 from dtree.learn.single import TREE_PARAMETERS, BaseTree
 from dtree.parameters import Allowed
@@ -81,7 +80,7 @@ class DecisionTreeClassifier(ModelClassifier, BaseTree):
         return super().predict_proba(X)
 
 
-class DecisionTreeRegressor(RegressorMixin, BaseTree):
+class DecisionTreeRegressor(Regressor, BaseTree):
     """A regression tree with exact splits, on numbers, text, categories, dates and missing values.
 
     `criterion` is "squared_error" or "poisson", whose leaves predict the mean, or "absolute_error", whose

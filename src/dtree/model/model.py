@@ -1,5 +1,6 @@
 """What every learner leaves behind."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.predict import Predictor
 from dtree.engine.tree import Tree
+from dtree.engine.units import tree_in_unit
 from dtree.engine.walk_guard import check_tree
 from dtree.model.links import LINKS, TWO_CLASS_LINKS, VALUE_LINKS
 from dtree.model.votes import as_votes
@@ -18,12 +20,14 @@ from dtree.parameters import check_parameters, fraction
 from dtree.table import Schema, Table
 
 if TYPE_CHECKING:
-    from dtree.model.container import File
     from dtree.model.intervals import Calibrator, Intervals
     from dtree.model.median import Median
+    from dtree.model.streams import File
 
 # Class shares that `predict` holds at once, so that labels never cost rows times classes.
 _MAX_SHARES = 2**21
+# Sums up to this leave room for their differences, which Shapley values and shuffles take.
+_LARGEST_SUM_EXPONENT = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,7 +114,7 @@ class Model:
     def combined(self, table: Table, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Rows by outputs, or by the classes of all outputs: the values, or the shares."""
         if self.is_mean:
-            return self._predictor.mean(table, n_jobs)
+            return self._from_unit(self._predictor.mean(table, n_jobs))
         return self.finish(self.scores(table, n_jobs))
 
     def scores(
@@ -139,7 +143,7 @@ class Model:
 
     def finish(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """From `scores` to what `combined` returns: divides for a mean, and otherwise applies the link."""
-        return scores / len(self.trees) if self.is_mean else LINKS[self.link](scores)
+        return scores / self.divisor if self.is_mean else LINKS[self.link](scores)
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Rows by trees: the number of the leaf that the row reaches, counting nodes in preorder."""
@@ -169,7 +173,7 @@ class Model:
         `in_bag(index)` says how often that tree drew each row.
         """
         # A predictor of its own, so that fitting does not leave a second copy of the trees behind.
-        return self._new_predictor().mean_out_of_bag(table, in_bag, n_threads)
+        return self._from_unit(self._new_predictor().mean_out_of_bag(table, in_bag, n_threads))
 
     def decide(self, combined: NDArray[np.float64]) -> NDArray[Any]:
         """Turns rows-by-width combined predictions into what `predict` returns."""
@@ -219,8 +223,13 @@ class Model:
 
     @cached_property
     def is_mean(self) -> bool:
-        """Whether the sum of the `addends` is divided by their number."""
+        """Whether the sum of the `addends` is divided, by the `divisor`."""
         return self.combine in ("mean", "vote") and self.tree_weights is None
+
+    @property
+    def divisor(self) -> float:
+        """What turns the sum of a mean's `addends` into the mean: the number of trees, in their unit."""
+        return math.ldexp(len(self.trees), -self._unit) if self._unit else len(self.trees)
 
     @property
     def widths(self) -> list[int]:
@@ -233,11 +242,11 @@ class Model:
 
     @property
     def addends(self) -> Sequence[Tree]:
-        """The trees as they are added up: with votes in place of shares, and multiplied by their weights."""
+        """The trees as they are added up: as weighted votes, or in a unit that keeps their sum finite."""
         if self.combine == "median":
             raise ValueError("A weighted median (AdaBoostRegressor) is not a sum of its trees.")
         if self.combine != "vote":
-            return self.trees
+            return [tree_in_unit(tree, self._unit) for tree in self.trees] if self._unit else self.trees
         weights = np.ones(len(self.trees)) if self.tree_weights is None else self.tree_weights
         return [as_votes(tree, self._spans, weight) for tree, weight in zip(self.trees, weights, strict=True)]
 
@@ -269,6 +278,17 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out everything derived."""
         return _restore, tuple(getattr(self, each.name) for each in fields(self))
+
+    @cached_property
+    def _unit(self) -> int:
+        """The exponent of the unit of the `addends`. Zero unless they come close to the largest float."""
+        if self.classes is not None or not self.is_mean:
+            return 0
+        largest = max(abs(tree.summaries.values).max(initial=0) for tree in self.trees)
+        return max(math.frexp(largest)[1] + len(self.trees).bit_length() - _LARGEST_SUM_EXPONENT, 0)
+
+    def _from_unit(self, means: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.ldexp(means, self._unit) if self._unit else means
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -305,7 +325,7 @@ class Model:
         else:
             values = self.schema.read_row(row)
         if self.is_mean:
-            return self._predictor.mean_of_row(values)
+            return self._from_unit(self._predictor.mean_of_row(values))
         if self.combine == "median":
             return self._median.predict(Table(1, values.reshape(1, -1)), 1)[0]
         return LINKS[self.link](self._predictor.add_for_row(values, self.base))
