@@ -10,6 +10,8 @@ from setuptools.command.build_ext import build_ext
 
 # Fused multiply-adds round differently, and would make the model depend on the CPU.
 GCC_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+# For `build --debug`, which the sanitizers use: quick to compile, and with lines in stack traces.
+GCC_DEBUG_FLAGS = ["-O1", "-g1", "-fno-omit-frame-pointer"]
 MSVC_FLAGS = ["/O2", "/fp:precise", "/std:c11"]
 
 DIRECTIVES = {
@@ -26,7 +28,8 @@ SHARED_MODULE = "dtree.engine._shared"
 
 class BuildEngine(build_ext):
     def build_extensions(self) -> None:
-        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else GCC_FLAGS
+        gcc_flags = GCC_FLAGS + GCC_DEBUG_FLAGS if self.debug else GCC_FLAGS
+        flags = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else gcc_flags
         for extension in self.extensions:
             extension.extra_compile_args = flags
         self.parallel = self.parallel or os.cpu_count()

@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Runs dtree under a sanitizer, on Linux. Each has its own build in build/, so the ordinary one is untouched.
+#
+#   scripts/sanitize.sh address [PYTEST ARGUMENT...]    the tests, under AddressSanitizer and UBSan
+#   scripts/sanitize.sh thread [PYTEST ARGUMENT...]     the tests of threads, under ThreadSanitizer
+#   scripts/sanitize.sh fuzz [SECONDS]                  fuzzes dtree.load under AddressSanitizer (default: 1200)
+#
+# PYTHON (default: python) needs Cython, setuptools and the test extra. Fuzzing also needs clang and atheris.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+mode=${1:-}
+shift || true
+python=$("${PYTHON:-python}" -c 'import sys; print(sys.executable)')
+folder=$PWD/build/$mode
+reports=$folder/reports
+
+# The arguments are the compiler and its flags. They stay out of linking: the runtime is preloaded.
+build() {
+    mkdir -p "$folder/lib"
+    find "$folder/lib" -name '*.py' -delete
+    CC="$(command -v ccache || true) $*" CFLAGS="" LDSHARED="$1 -shared" \
+        "$python" setup.py --quiet build --debug --build-base "$folder" --build-lib "$folder/lib"
+}
+
+# Runs Python on that build, with the runtime given first. Reports go to files, so that one fails the run even
+# if it comes from a subprocess whose fate no test looks at.
+run() {
+    rm -rf "$reports"
+    mkdir "$reports"
+    local status=0
+    # A runtime can only intercept C++ exceptions, which SciPy and others throw, if their library is loaded.
+    LD_PRELOAD="$1 $(gcc -print-file-name=libstdc++.so.6)" PYTHONPATH=$folder/lib OPENBLAS_NUM_THREADS=1 \
+        "$python" "${@:2}" || status=$?
+    if compgen -G "$reports/*" > /dev/null; then
+        cat "$reports"/* >&2
+        exit 1
+    fi
+    exit "$status"
+}
+
+common="log_path=$reports/report:allocator_may_return_null=1"
+# Python frees little at exit; tests/test_leaks.py looks for leaks. UBSan writes to no file beside
+# AddressSanitizer, so it aborts, and AddressSanitizer reports that.
+export ASAN_OPTIONS=$common:detect_leaks=0:handle_abort=1:malloc_context_size=4
+export UBSAN_OPTIONS=$common:abort_on_error=1
+export TSAN_OPTIONS=$common:die_after_fork=0:ignore_noninstrumented_modules=1
+# Captured descriptors would swallow the last words of a process that aborts.
+pytest=(-m pytest --capture=sys -p no:cacheprovider)
+
+case $mode in
+address)
+    build gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+    PYTHONMALLOC=malloc run "$(gcc -print-file-name=libasan.so)" "${pytest[@]}" "$@"
+    ;;
+thread)
+    build gcc -fsanitize=thread
+    run "$(gcc -print-file-name=libtsan.so)" "${pytest[@]}" -k "thread or n_jobs or ctrl_c or fork" "$@"
+    ;;
+fuzz)
+    build clang -fsanitize=address,fuzzer-no-link
+    runtime=$("$python" -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so
+    run "$runtime" -m tests.model.fuzz "$folder" "${1:-1200}"
+    ;;
+*)
+    sed -n '2,8s/^# \?//p' "$0" >&2
+    exit 2
+    ;;
+esac
