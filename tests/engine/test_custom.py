@@ -108,3 +108,30 @@ def test_an_exception_reaches_the_caller(kind, n_jobs):
 def test_a_wrong_answer_is_explained(function, message):
     with pytest.raises(ValueError, match=message):
         DecisionTreeClassifier(criterion=function).fit(*problem(2))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_function_chooses_its_own_best_set_of_levels_among_many_classes(seed):
+    def costly_last_class(p):
+        return np.sqrt(p * (1 - p)) @ [1, 1, 1, 8]
+
+    def loss(goes_left):
+        sides = [np.bincount(y[side], minlength=4) for side in (goes_left, ~goes_left)]
+        return sum(side.sum() * costly_last_class(side / side.sum()) for side in sides)
+
+    rng = np.random.default_rng(seed)
+    levels = rng.integers(6, size=200)
+    y = np.array([rng.choice(4, p=shares) for shares in rng.dirichlet(np.ones(4), 6)[levels]])
+    tree = DecisionTreeClassifier(criterion=costly_last_class, max_depth=1, categorical_features=[0])
+    found = loss(tree.fit(levels[:, None], y).apply(levels[:, None]) == 1)
+    assert found == pytest.approx(min(loss(chosen >> levels & 1 == 1) for chosen in range(1, 32)))
+
+
+@pytest.mark.parametrize(("function", "name"), [(gini, "gini"), (bits, "entropy")])
+def test_a_function_parts_levels_as_the_built_in_does(function, name):
+    X, y = problem(4)
+    custom, built_in = (
+        DecisionTreeClassifier(criterion=each, max_depth=5, categorical_features=[3]).fit(X, y)
+        for each in (function, name)
+    )
+    assert_same_splits(custom, built_in)

@@ -71,23 +71,33 @@ cdef class CustomCriterion(ClassCriterion):
         self.side_weights[side], self.cut_of_side[side] = weight, cut
         self.n_sides += 1
 
+    def losses_of(self, members, totals):
+        """The loss of each set of levels. `totals` holds each level's weight, and then that of each channel."""
+        sums = sum([np.outer(is_in, level) for is_in, level in zip(members.T, totals)])  # in a fixed order
+        shares = np.zeros((len(sums), self.width), order="F")
+        shares[:, [self.node.groups[c].label for c in range(self.n_channels)]] = sums[:, 1:] / sums[:, :1]
+        return sums[:, 0] * self.impurities_of(shares)
+
     cdef int take_off_losses(self, double* gains) except -1 with gil:
         """Empties the block: takes each side's loss off the gain of its cut."""
         cdef int32_t side, n_sides = self.n_sides
         self.n_sides = 0
-        returned = np.asarray(self.function(self.share_array[:n_sides]), np.float64)
-        if returned.shape != (n_sides,):
+        cdef const double[:] impurities = self.impurities_of(self.share_array[:n_sides])
+        for side in range(n_sides):
+            gains[self.cut_of_side[side]] -= self.side_weights[side] * impurities[side]
+        return 0
+
+    cdef impurities_of(self, shares):
+        returned = np.asarray(self.function(shares), np.float64)
+        if returned.shape != (len(shares),):
             raise ValueError(
                 f"criterion must return one impurity per row of class proportions, but for shape "
-                f"{(n_sides, self.width)} it returned shape {returned.shape}. Reduce along axis=1."
+                f"{shares.shape} it returned shape {returned.shape}. Reduce along axis=1."
             )
         if not np.isfinite(returned).all():
             side = np.isfinite(returned).argmin()
             raise ValueError(
-                f"criterion returned {returned[side]} for the class proportions {self.share_array[side]}. "
+                f"criterion returned {returned[side]} for the class proportions {shares[side]}. "
                 "It must be finite, also where a proportion is zero: see scipy.special.xlogy."
             )
-        cdef const double[:] impurities = returned
-        for side in range(n_sides):
-            gains[self.cut_of_side[side]] -= self.side_weights[side] * impurities[side]
-        return 0
+        return returned

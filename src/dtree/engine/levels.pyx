@@ -14,7 +14,7 @@ from libc.string cimport memset
 
 from dtree.engine.buffer cimport extend
 from dtree.engine.criterion cimport EXACT_BITS
-from dtree.engine.impurity cimport log_gain, square_gain
+from dtree.engine.impurity cimport CUSTOM, log_gain, square_gain
 from dtree.engine.sorting cimport argsort, bit_length, index_of, ordered_bits
 
 cdef enum:
@@ -74,8 +74,11 @@ cdef class LevelOrderer:
                     mean = rint(mean * steps_per_amount) + 0.0  # adding zero turns -0 into 0
                 self.scores[place] = ordered_bits(mean)
         elif self.is_exact and self.n_present <= MOST_LEVELS_FOR_ALL_SETS:
-            self.centre_totals()
-            subset = self.find_best_subset()
+            if self.criterion.family == CUSTOM:
+                subset = _ask_for_best_subset(self)
+            else:
+                self.centre_totals()
+                subset = self.find_best_subset()
             for place in range(self.n_present):
                 self.scores[place] = ordered_bits(subset >> place & 1)
         else:
@@ -200,3 +203,16 @@ cdef class LevelOrderer:
             if gain > best_gain * (1 + TIE_SHARE) and 0 < weight < 1:
                 best, best_gain = subset, gain
         return best
+
+
+cdef int _ask_for_best_subset(LevelOrderer self) except -1 with gil:
+    """`find_best_subset` for an impurity in Python, which sees all sets at once and in the same order."""
+    totals = np.asarray(<double[:self.n_present, :self.pitch]>self.totals)
+    steps = np.arange(1, 1 << (self.n_present - 1))
+    bit_of_place = np.argsort(np.argsort(self.rank_of_place[:self.n_present]))
+    members = (steps ^ steps >> 1)[:, np.newaxis] >> bit_of_place & 1
+    if not len(members):
+        return 0
+    losses = sum([(<object>self.criterion).losses_of(side, totals) for side in (members, 1 - members)])
+    best = np.argmax(losses <= losses.min() + TIE_SHARE * abs(self.criterion.loss))
+    return (members[best] << np.arange(self.n_present)).sum()
