@@ -13,7 +13,7 @@ NAMED_CLASS = re.compile(r"`([A-Z]\w+)`")
 
 
 class CompleteDocstrings(griffe.Extension):
-    def on_object(self, *, obj, **_):
+    def on_instance(self, *, obj, **_):
         if not obj.docstring:
             return
         text = obj.docstring.value
@@ -55,7 +55,7 @@ def entries(classes, kind):
 
 
 def related_to(cls, public):
-    """The class, those that its docstring names, and so on; and lastly its bases."""
+    """The class, those that its docstring names in that order, and so on; and lastly its bases."""
     related = [cls]
     for each in related:
         named = [public[name] for name in NAMED_CLASS.findall(each.docstring.value) if name in public]

@@ -56,7 +56,15 @@ class _Verdict(NamedTuple):
 
 
 class BaseAdaBoost(EnsembleOfAny, StagedEstimator):
-    """Each tree grows on rows weighted by how badly the trees before it did on them."""
+    """Each tree grows on rows weighted by how badly the trees before it did on them.
+
+    Attributes
+    ----------
+    estimator_weights_ : array
+        Each round's say in the answer. Zero after the fit has ended.
+    estimator_errors_ : array
+        Each round's weighted error. One after the fit has ended.
+    """
 
     _template: BaseTree
     _seeds: list[int]
@@ -146,9 +154,9 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
 
     Parameters
     ----------
-    estimator : classifier or None
-        What each round fits; None is a tree of one split. Anything but a dtree tree is handed over to
-        scikit-learn's `AdaBoostClassifier`, and the result can only be pickled.
+    estimator : estimator or None
+        What each round fits; None is a tree of one split, or of depth 3 for regression. Anything but a dtree
+        tree is handed over to scikit-learn's class of this name, and the result can only be pickled.
     n_estimators : int
         The most rounds. A perfect tree, or one no better than chance, ends the fit sooner.
     learning_rate : float
@@ -237,9 +245,12 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
 class AdaBoostRegressor(Regressor, BaseAdaBoost):
     """The weighted median of small trees, each grown on a sample that favours the rows with large errors.
 
-    `estimator=None` is a tree of depth 3. `loss` is "linear", "square" or "exponential", and says how a row's
-    error, as a share of the largest, raises its weight. The other parameters are those of
-    `AdaBoostClassifier`.
+    Besides `loss` it takes the parameters of `AdaBoostClassifier`.
+
+    Parameters
+    ----------
+    loss : "linear", "square" or "exponential"
+        How a row's error, as a share of the largest, raises its weight.
 
     Examples
     --------

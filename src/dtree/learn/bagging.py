@@ -208,9 +208,9 @@ class BaggingClassifier(ModelClassifier, BaseBagging):
 
     Parameters
     ----------
-    estimator : classifier or None
+    estimator : estimator or None
         What to fit on each sample; None is a full tree. Anything but a dtree tree is handed over to
-        scikit-learn's `BaggingClassifier`, and the result can only be pickled.
+        scikit-learn's class of this name, and the result can only be pickled.
     n_estimators : int
         The number of trees.
     max_samples, max_features : int or float
@@ -227,6 +227,11 @@ class BaggingClassifier(ModelClassifier, BaseBagging):
         Seeds the samples.
     verbose : int
         Above 0, shows a progress bar.
+
+    Attributes
+    ----------
+    oob_decision_function_ : array
+        With `oob_score`: each row's class shares out of bag. NaN if every tree drew the row.
 
     Examples
     --------
@@ -258,6 +263,11 @@ class BaggingClassifier(ModelClassifier, BaseBagging):
 
 class BaggingRegressor(Regressor, BaseBagging):
     """The mean of regression trees, with the parameters of `BaggingClassifier`. `oob_score_` is R squared.
+
+    Attributes
+    ----------
+    oob_prediction_ : array
+        With `oob_score`: each row's prediction out of bag. NaN if every tree drew the row.
 
     Examples
     --------

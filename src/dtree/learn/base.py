@@ -35,7 +35,23 @@ class _Views(dict[str, Any]):
 
 
 class ModelEstimator(MultiOutputMixin, BaseEstimator):
-    """An estimator whose fit leaves a Model behind, as `model_`."""
+    """An estimator whose fit leaves a Model behind, as `model_`.
+
+    Attributes
+    ----------
+    model_ : Model
+        What predicts, and what `save` writes.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : array of str
+        Their names, if all were text.
+    is_categorical_ : array of bool, or None
+        Which columns are categories. None if none is.
+    ignored_features_ : list of str
+        The columns taken for names or identifiers, and never split on.
+    n_outputs_ : int
+        The number of targets.
+    """
 
     _allowed: ClassVar[Allowed]
     _accepts_sparse: ClassVar[bool] = True
@@ -113,7 +129,15 @@ class ModelEstimator(MultiOutputMixin, BaseEstimator):
 
 
 class ModelClassifier(ClassifierMixin, ModelEstimator):
-    """Adds class probabilities."""
+    """Adds class probabilities.
+
+    Attributes
+    ----------
+    classes_ : array, or a list of them for several outputs
+        The labels, sorted.
+    n_classes_ : int, or an array for several outputs
+        Their number.
+    """
 
     def predict_proba(self, X: Any) -> Any:
         """Rows by classes, in the order of `classes_`; for several outputs, a list of these."""

@@ -3,10 +3,11 @@
 from typing import Any, ClassVar
 
 from dtree.learn.base import Regressor
-from dtree.learn.boosting import CLASS_LOSSES, VALUE_LOSSES, BoostingClassifier, share
+from dtree.learn.boosting import BoostingClassifier, share
 from dtree.learn.exact_fit import EXACT_PARAMETERS, BaseGradientBoosting
 from dtree.learn.growth import CLASSIFIER_PARAMETERS
 from dtree.learn.histogram_fit import HISTOGRAM_PARAMETERS, BaseHistogramBoosting
+from dtree.learn.loss_names import CLASS_LOSSES, VALUE_LOSSES
 from dtree.parameters import NONE, Allowed
 
 
@@ -22,14 +23,18 @@ class HistGradientBoostingClassifier(BoostingClassifier, BaseHistogramBoosting):
         Multiplies every tree's steps.
     max_iter : int
         The most rounds. Each adds a tree, or with over two classes one tree per class.
-    max_leaf_nodes, max_depth : int or None
-        Limits on each tree, which grows best split first.
+    max_leaf_nodes : int or None
+        The most leaves in a tree, which grows best split first.
+    max_depth : int or None
+        The most splits between the root and a leaf.
     min_samples_leaf : int
         The fewest rows in a leaf.
     l2_regularization : float
         Added to each leaf's hessian, which shrinks the steps of small leaves.
-    max_features, subsample : float
-        The share of the columns that each node tries, and of the rows that each round draws.
+    max_features : float
+        The share of the columns that each node tries.
+    subsample : float
+        The share of the rows that each round draws.
     max_bins : int
         The most bins per column, up to 255, besides one for missing values. Rarer levels are pooled.
     categorical_features : names, positions or a mask, "from_dtype" or None
@@ -39,7 +44,7 @@ class HistGradientBoostingClassifier(BoostingClassifier, BaseHistogramBoosting):
     interaction_cst : list of groups of columns, "pairwise", "no_interactions" or None
         The columns on the way to a leaf must share a group. Those that no group lists make one more.
     warm_start : bool
-        Whether `fit` keeps the rounds that exist, and adds to them up to `max_iter`.
+        Whether `fit` keeps the rounds that exist, and adds only those that are lacking.
     early_stopping : bool or "auto"
         Whether to stop when the score stalls. "auto" does so above 10,000 rows, or if `fit` gets `X_val`.
     scoring : "loss", a scorer or its name, or None
@@ -56,6 +61,15 @@ class HistGradientBoostingClassifier(BoostingClassifier, BaseHistogramBoosting):
         Multiplies each row's weight by its label's.
     n_jobs : int or None
         Threads, which work inside each tree. None uses every usable core. The result is the same.
+
+    Attributes
+    ----------
+    do_early_stopping_ : bool
+        Whether the fit watched a score.
+    train_score_ : array
+        If so, that score of the training rows, before the first round and after each. Higher is better.
+    validation_score_ : array
+        The same for the validation rows, if there were any.
 
     Examples
     --------
@@ -103,9 +117,25 @@ class HistGradientBoostingClassifier(BoostingClassifier, BaseHistogramBoosting):
 class HistGradientBoostingRegressor(Regressor, BaseHistogramBoosting):
     """Gradient boosting on binned columns, for numbers.
 
-    `loss` is "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma" or a function.
-    `quantile` is the one to predict, or for "huber" the share of rows whose errors are squared (None is 0.9).
-    The other parameters are those of `HistGradientBoostingClassifier`, except `class_weight`.
+    Besides these parameters it takes those of `HistGradientBoostingClassifier`, except `class_weight`.
+
+    Parameters
+    ----------
+    loss : "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma" or function
+        `function(y, raw)` returns the gradient, or a tuple of the gradient and the hessian.
+    quantile : float or None
+        The quantile to predict, or for "huber" the share of rows whose errors are squared (None is 0.9).
+    monotonic_cst : sequence or dict of -1, 0 or 1, or None
+        Per column, whether the prediction may only fall or only rise with it.
+
+    Attributes
+    ----------
+    do_early_stopping_ : bool
+        Whether the fit watched a score.
+    train_score_ : array
+        If so, that score of the training rows, before the first round and after each. Higher is better.
+    validation_score_ : array
+        The same for the validation rows, if there were any.
 
     Examples
     --------
@@ -163,9 +193,13 @@ class GradientBoostingClassifier(BoostingClassifier, BaseGradientBoosting):
     init : estimator, "zero" or None
         What the first round starts from. None is the best constant. With an estimator, the result can only
         be pickled.
-    n_iter_no_change : int or None
-        Holds out `validation_fraction` of the rows, and stops when a round lowers their loss by `tol`
-        against none of this many rounds before it.
+    n_iter_no_change, tol : int or None, float
+        Stops when a round lowers the loss of the rows held out by `tol` against none of this many rounds
+        before it. None never stops early.
+    validation_fraction : float
+        The share of the rows held out if `n_iter_no_change` is set.
+    random_state : int, RandomState or None
+        Seeds the rows held out, and the rows and columns drawn.
 
     Examples
     --------
@@ -207,8 +241,14 @@ class GradientBoostingClassifier(BoostingClassifier, BaseGradientBoosting):
 class GradientBoostingRegressor(Regressor, BaseGradientBoosting):
     """Gradient boosting over exact splits, for numbers.
 
-    `loss` is as for `HistGradientBoostingRegressor`, with `alpha` in place of `quantile`. The other
-    parameters are those of `GradientBoostingClassifier`.
+    Besides these parameters it takes those of `GradientBoostingClassifier`.
+
+    Parameters
+    ----------
+    loss : "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma" or function
+        `function(y, raw)` returns the gradient, or a tuple of the gradient and the hessian.
+    alpha : float
+        The quantile to predict, or for "huber" the share of rows whose errors are squared.
 
     Examples
     --------

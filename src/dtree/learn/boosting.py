@@ -7,22 +7,20 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine import losses
 from dtree.engine.losses import Floats, Loss
 from dtree.engine.tree import Tree
 from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
 from dtree.learn.growth import seed_of
+from dtree.learn.loss_names import checked_targets, class_loss, value_loss
 from dtree.learn.staged import StagedEstimator
 from dtree.learn.weights import row_weights
 from dtree.model import Model
 from dtree.model.links import decisions
-from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, Option, integer, is_integer, number, words
+from dtree.parameters import FLAG, NONE, Allowed, Option, integer, is_integer, number
 from dtree.table import TrainingData
 
 # From this first loss up, `tol` is absolute, as in scikit-learn.
 _SMALL_LOSS = 0.1
-# Squared differences of targets up to this size, or down to its inverse, stay within float64.
-_LARGEST_TARGET = 1e135
 
 
 def share(*, below_one: bool = False) -> Option:
@@ -44,8 +42,6 @@ BOOSTING_PARAMETERS: Allowed = {
     "verbose": [integer(0), FLAG],
     "warm_start": [FLAG],
 }
-CLASS_LOSSES = [*words("log_loss", "exponential"), FUNCTION]
-VALUE_LOSSES = [*words("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma"), FUNCTION]
 
 
 class Problem(NamedTuple):
@@ -85,6 +81,7 @@ class BaseBoosting(StagedEstimator):
 
     @property
     def n_trees_per_iteration_(self) -> int:
+        """One, or with over two classes their number."""
         return self._sums.n_scores
 
     @property
@@ -117,9 +114,7 @@ class BaseBoosting(StagedEstimator):
         weights = row_weights(data, self.class_weight)
         targets = data.y[:, 0].astype(np.float64, copy=False)
         loss = (
-            _class_loss(self.loss, len(data.classes[0]))
-            if data.classes
-            else _value_loss(self.loss, loss_share)
+            class_loss(self.loss, len(data.classes[0])) if data.classes else value_loss(self.loss, loss_share)
         )
         if earlier:
             self._check_warm_start(earlier, loss)
@@ -189,51 +184,6 @@ def hold_out(problem: Problem, share_or_count: float) -> tuple[Floats, NDArray[n
     held = np.sort(rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)])
     weights[held] = 0
     return weights, held
-
-
-def checked_targets(y: Floats, weights: Floats | None, loss: Any, name: str = "y") -> Floats:
-    """Refuses targets that the loss cannot take. Those of rows without weight are made harmless."""
-    if weights is not None and not weights.all():
-        y = np.where(weights > 0, y, y[np.argmax(weights > 0)])
-    if loss == "poisson" and (y.min() < 0 or (name == "y" and not y.any())):
-        raise ValueError(
-            f"loss='poisson' requires non-negative {name} and sum(y) > 0. Use 'squared_error' for this y."
-        )
-    if loss == "gamma" and y.min() <= 0:
-        raise ValueError(f"loss='gamma' requires strictly positive {name}. Use 'poisson' if it holds zeros.")
-    if (size := max(y.max(), -y.min())) > _LARGEST_TARGET or (name == "y" and 0 < size < 1 / _LARGEST_TARGET):
-        raise ValueError(
-            f"{name} reaches {size:g}, but gradient boosting adds up squares, and needs that to be between "
-            f"{1 / _LARGEST_TARGET:g} and {_LARGEST_TARGET:g}. Multiply y by a constant, or fit a forest."
-        )
-    return np.ascontiguousarray(y)
-
-
-def _class_loss(name: Any, n_classes: int) -> Loss:
-    if name == "exponential" and n_classes > 2:
-        raise ValueError(
-            f"Only binary classification is supported with loss='exponential', but y has {n_classes} "
-            "classes. Use loss='log_loss'."
-        )
-    if n_classes == 1:
-        return losses.Certain()
-    if name == "exponential":
-        return losses.Exponential()
-    loss = losses.Logistic() if n_classes == 2 else losses.Multinomial(n_classes)
-    return losses.Custom(name, loss) if callable(name) else loss
-
-
-def _value_loss(name: Any, loss_share: float | None) -> Loss:
-    if callable(name):
-        return losses.Custom(name, Loss())
-    if name == "huber":
-        return losses.Huber(0.9 if loss_share is None else loss_share)
-    if name == "quantile":
-        if loss_share is None:
-            raise ValueError("loss='quantile' needs the parameter quantile: 0.5 for the median, say.")
-        return losses.Pinball(loss_share)
-    plain = {"absolute_error": losses.Absolute, "poisson": losses.Poisson, "gamma": losses.Gamma}
-    return plain.get(name, Loss)()
 
 
 def scaled_tolerance(tol: float, first_loss: float) -> float:

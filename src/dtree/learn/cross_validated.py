@@ -43,7 +43,16 @@ _TIE_SHARE = 2.0**-40
 
 
 class BaseTreeCV(BaseTree):
-    """One tree, pruned at the alpha that does best on held-out folds."""
+    """One tree, pruned at the alpha that does best on held-out folds.
+
+    Attributes
+    ----------
+    ccp_alpha_ : float
+        The chosen alpha. A plain tree with this `ccp_alpha` is the same tree.
+    cv_results_ : dict of arrays
+        For each subtree, from the whole tree to its root: `alpha`, `leaves`, and the `mean_loss` over the
+        folds with its `standard_error`.
+    """
 
     _plain_class: type[BaseTree]
 

@@ -38,7 +38,21 @@ _LONGEST_EXP_STEP = 3.0
 
 
 class BaseGradientBoosting(SequenceOfMembers, BaseBoosting):
-    """Least-squares trees on the gradients, all on one presort."""
+    """Least-squares trees on the gradients, all on one presort.
+
+    Attributes
+    ----------
+    max_features_ : int
+        How many columns a node tries.
+    train_score_ : array
+        After each round, the loss of the rows that it drew.
+    oob_scores_ : array
+        With `subsample` below 1: after each round, the loss of the rows that it left out.
+    oob_improvement_ : array
+        How far that loss fell in each round.
+    oob_score_ : float
+        The last of `oob_scores_`.
+    """
 
     _rounds_name = "n_estimators"
     _init: Any

@@ -17,6 +17,14 @@ from dtree.parameters import Allowed, words
 
 
 class ForestClassifier(ModelClassifier, BaseForest):
+    """A forest for classes.
+
+    Attributes
+    ----------
+    oob_decision_function_ : array
+        With `oob_score`: each row's class shares out of bag. NaN if every tree drew the row.
+    """
+
     _allowed: ClassVar[Allowed] = {
         **FOREST_PARAMETERS,
         **CLASSIFIER_PARAMETERS,
@@ -26,6 +34,14 @@ class ForestClassifier(ModelClassifier, BaseForest):
 
 
 class ForestRegressor(Regressor, BaseForest):
+    """A forest for values.
+
+    Attributes
+    ----------
+    oob_prediction_ : array
+        With `oob_score`: each row's prediction out of bag. NaN if every tree drew the row.
+    """
+
     _allowed: ClassVar[Allowed] = {**FOREST_PARAMETERS, **REGRESSOR_PARAMETERS}
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -61,13 +77,16 @@ class RandomForestClassifier(ForestClassifier):
         Draws per tree. A float is a share of the rows with weight; None is as many as there are.
     oob_score : bool or function
         Whether to predict each row by the trees that did not draw it, and score that as `oob_score_`: by
-        accuracy, or by `function(y_true, y_predicted)`.
+        accuracy (R squared for regression), or by `function(y_true, y_predicted)`.
     warm_start : bool
         Whether `fit` keeps the trees that exist, and adds to them up to `n_estimators`.
     verbose : int
         Above 0, shows a progress bar.
     class_weight : dict, list of dicts, "balanced", "balanced_subsample" or None
-        "balanced_subsample" balances the classes within each tree's sample.
+        Multiplies each row's weight by its label's. "balanced" gives every class the same total, and
+        "balanced_subsample" does so within each tree's sample.
+    random_state : int, RandomState or None
+        Seeds the rows, columns and cuts that the trees draw.
     voting : "soft" or "hard"
         Whether to average the trees' probabilities, or count each tree's choice as one vote.
 
@@ -112,8 +131,8 @@ class RandomForestClassifier(ForestClassifier):
 class RandomForestRegressor(ForestRegressor):
     """The mean of regression trees, each grown on a bootstrap sample.
 
-    It takes the criteria of `DecisionTreeRegressor`, and the other parameters of `RandomForestClassifier`
-    except `class_weight` and `voting`. `oob_score_` is R squared.
+    It takes the parameters of `DecisionTreeRegressor` except `splitter`, and those of
+    `RandomForestClassifier` except `class_weight` and `voting`.
 
     Examples
     --------

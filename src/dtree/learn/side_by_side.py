@@ -26,7 +26,13 @@ SAMPLING_PARAMETERS: Allowed = {
 
 
 class SideBySide(ModelEstimator):
-    """An ensemble in which no tree depends on another, so that a warm start only adds more."""
+    """An ensemble in which no tree depends on another, so that a warm start only adds more.
+
+    Attributes
+    ----------
+    oob_score_ : float
+        With `oob_score`: the score of the rows, each predicted by the trees that did not draw it.
+    """
 
     _seed: int
 

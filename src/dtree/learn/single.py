@@ -25,7 +25,13 @@ TREE_PARAMETERS: Allowed = {**GROWTH_PARAMETERS, "splitter": words("best", "rand
 
 
 class BaseTree(ModelEstimator):
-    """One tree. scikit-learn's `check_input=False` permits skipping checks; ours are cheap and always run."""
+    """One tree. scikit-learn's `check_input=False` permits skipping checks; ours are cheap and always run.
+
+    Attributes
+    ----------
+    max_features_ : int
+        How many columns a node tries.
+    """
 
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}

@@ -21,8 +21,10 @@ class DecisionTreeClassifier(ModelClassifier, BaseTree):
         Whether a column offers its best cut or a random one.
     max_depth : int or None
         The most splits between the root and a leaf.
-    min_samples_split, min_samples_leaf : int or float
-        The fewest rows in a node that splits, and in a leaf. A float is a share of the rows with weight.
+    min_samples_split : int or float
+        The fewest rows in a node that splits. A float is a share of the rows with weight.
+    min_samples_leaf : int or float
+        The fewest rows in a leaf. A float is a share of the rows with weight.
     min_weight_fraction_leaf : float
         The smallest share of the total weight in a leaf.
     max_features : int, float, "sqrt", "log2" or None
@@ -83,9 +85,14 @@ class DecisionTreeClassifier(ModelClassifier, BaseTree):
 class DecisionTreeRegressor(Regressor, BaseTree):
     """A regression tree with exact splits, on numbers, text, categories, dates and missing values.
 
-    `criterion` is "squared_error" or "poisson", whose leaves predict the mean, or "absolute_error", whose
-    leaves predict the median. `monotonic_cst` constrains the prediction. The other parameters are those of
-    `DecisionTreeClassifier`.
+    Besides these parameters it takes those of `DecisionTreeClassifier`, except `class_weight`.
+
+    Parameters
+    ----------
+    criterion : "squared_error", "poisson" or "absolute_error"
+        The impurity to reduce. Leaves predict the mean, or under "absolute_error" the median.
+    monotonic_cst : sequence of -1, 0 or 1, or None
+        Per column, whether the prediction may only fall or only rise with it.
 
     Examples
     --------

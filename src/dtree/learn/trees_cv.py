@@ -12,6 +12,8 @@ from dtree.parameters import Allowed, words
 class DecisionTreeClassifierCV(BaseTreeCV, DecisionTreeClassifier):
     """A `DecisionTreeClassifier` that chooses its `ccp_alpha` by cross-validation.
 
+    It takes these parameters in place of `ccp_alpha`.
+
     Parameters
     ----------
     cv : int, splitter or iterable of (train, test) rows
@@ -21,16 +23,6 @@ class DecisionTreeClassifierCV(BaseTreeCV, DecisionTreeClassifier):
     loss : "brier" or "error"
         The Brier score as `brier_score_loss` defines it, or the share of wrong labels. Rows weigh what they
         do in training, `class_weight` included.
-
-    The other parameters are those of `DecisionTreeClassifier`.
-
-    Attributes
-    ----------
-    ccp_alpha_ : float
-        The chosen alpha. A `DecisionTreeClassifier` with it grows the same tree.
-    cv_results_ : dict of arrays
-        For each subtree, from the whole tree to its root: `alpha`, `leaves`, and the `mean_loss` over the
-        folds with its `standard_error`.
 
     Examples
     --------
@@ -70,8 +62,14 @@ class DecisionTreeClassifierCV(BaseTreeCV, DecisionTreeClassifier):
 class DecisionTreeRegressorCV(BaseTreeCV, DecisionTreeRegressor):
     """A `DecisionTreeRegressor` that chooses its `ccp_alpha` by cross-validated squared error.
 
-    `cv`, `rule`, `ccp_alpha_` and `cv_results_` are as in `DecisionTreeClassifierCV`. A number of folds cuts
-    the rows into runs of neighbours: if they are sorted, pass `KFold(10, shuffle=True)`.
+    It takes these parameters in place of `ccp_alpha`, and `rule` as `DecisionTreeClassifierCV` does.
+
+    Parameters
+    ----------
+    cv : int, splitter or iterable of (train, test) rows
+        A number cuts the rows into runs of neighbours: if they are sorted, pass `KFold(10, shuffle=True)`.
+    loss : "squared_error"
+        What the folds are scored by.
 
     Examples
     --------
