@@ -1,6 +1,5 @@
 """Scores a forest on the rows that its trees did not see."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ from dtree.explaining.scoring import r_squared
 from dtree.export.tree_view import stack_outputs
 from dtree.model import Model
 from dtree.table import TrainingData
+from dtree.table.messages import warn
 
 Metric = Callable[[NDArray[Any], NDArray[Any]], float]
 
@@ -22,10 +22,9 @@ def out_of_bag_attributes(
     has_weight = np.ones(len(combined), bool) if data.weights is None else data.weights > 0
     is_scored = has_weight & ~np.isnan(combined[:, 0])
     if n_left_out := np.count_nonzero(has_weight & ~is_scored):
-        warnings.warn(
+        warn(
             f"Some inputs do not have OOB scores: every tree drew {n_left_out:,} of the rows. They are "
-            "NaN in the out-of-bag predictions and left out of oob_score_. Raise n_estimators to score them.",
-            stacklevel=3,
+            "NaN in the out-of-bag predictions and left out of oob_score_. Raise n_estimators to score them."
         )
     if model.classes is None:
         attributes: dict[str, Any] = {"oob_prediction_": model.decide(combined)}
