@@ -36,15 +36,17 @@ class BuildEngine(build_ext):
         super().build_extensions()
 
 
-def engine_module(source: Path) -> Extension:
+def compiled_module(source: Path) -> Extension:
     sources, headers = [source.as_posix()], glob("csrc/*.h")
     if source.stem == "simd":
         sources += sorted(glob("csrc/*.c"))
         headers += glob("csrc/*/*.h")
-    return Extension(f"dtree.engine.{source.stem}", sources, include_dirs=["csrc"], depends=headers)
+    return Extension(
+        f"dtree.{source.parent.name}.{source.stem}", sources, include_dirs=["csrc"], depends=headers
+    )
 
 
-modules = [engine_module(source) for source in sorted(Path("src/dtree/engine").glob("*.pyx"))]
+modules = [compiled_module(source) for source in sorted(Path("src/dtree").glob("*/*.pyx"))]
 setup(
     ext_modules=cythonize(
         [*modules, Extension(SHARED_MODULE, ["src/dtree/engine/_shared.c"])],

@@ -11,6 +11,9 @@ import pandas as pd
 
 import dtree
 from dtree.model.container import VERSION
+from dtree.table import read_training_data
+from dtree.table.derived import Formula
+from tests.model import deriving
 
 N_ROWS = 300
 N_PROBES = 24
@@ -25,6 +28,7 @@ def customers():
             "branch": [f"branch {number}" for number in rng.integers(20, size=N_ROWS)],
             "size": pd.Categorical(rng.choice(["S", "M", "L"], N_ROWS), ["S", "M", "L"], ordered=True),
             "joined": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(700, size=N_ROWS), "D"),
+            "visits": rng.integers(5, size=N_ROWS),
         }
     )
     X = X.mask(rng.random(X.shape) < 0.1)
@@ -39,6 +43,14 @@ def customers():
     return X, np.sum(effects, axis=0) + rng.normal(size=N_ROWS) / 4
 
 
+def with_derived_columns(X, spend):
+    data = read_training_data(X, spend, None, classify=False)
+    formulas = [Formula((0, 5), "/"), Formula((0, 5), "*"), Formula((5, 0), "+", -0.25)]
+    lookups = [deriving.lookup_of(data, (2,), spend > 2.5, 1), deriving.lookup_of(data, (1, 2), spend)]
+    booster = dtree.HistGradientBoostingClassifier(max_iter=8, max_features=0.3, random_state=0)
+    return deriving.fit(booster, X, spend > 2.5, formulas + lookups)[0]
+
+
 def fitted_estimators(X, spend):
     tier = np.array(["low", "middle", "high"])[np.digitize(spend, [1.5, 3.5])]
     small = {"max_depth": 5, "random_state": 0}
@@ -50,6 +62,7 @@ def fitted_estimators(X, spend):
         "classes_booster": dtree.HistGradientBoostingClassifier(max_iter=2, **small).fit(X, tier),
         "poisson_booster": dtree.HistGradientBoostingRegressor("poisson", max_iter=3).fit(X, abs(spend)),
         "two_class_booster": dtree.GradientBoostingClassifier(n_estimators=3, **small).fit(X, spend > 2.5),
+        "derived_columns": with_derived_columns(X, spend),
         "weighted_votes": dtree.AdaBoostClassifier(n_estimators=4, random_state=0).fit(X, tier),
         "weighted_median": dtree.AdaBoostRegressor(n_estimators=3, random_state=0).fit(X, spend),
         "two_outputs_tree": dtree.DecisionTreeClassifier(**small).fit(

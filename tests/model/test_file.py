@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import dtree
+from dtree.model import container
 from tests.model.models import KINDS, combined, random_model, rows
 
 
@@ -100,8 +101,8 @@ def test_every_truncation_and_every_changed_byte_is_an_error():
 
 def test_a_newer_file_says_to_upgrade():
     header, body = opened(SMALL)
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
-        loaded(sealed(header | {"version": 2}, body))
+    with pytest.raises(ValueError, match=rf"version {container.VERSION + 1}.*Upgrade"):
+        loaded(sealed(header | {"version": container.VERSION + 1}, body))
 
 
 def test_a_pickle_is_recognised_and_not_run():

@@ -165,7 +165,7 @@ def _skills_alone(test: Assessment) -> dict[int, float]:
 def _probed_columns(test: Assessment) -> Sequence[int]:
     """All of them; but of a sparse table, which may have a million, those that the model relies on most."""
     if not test.table.is_sparse:
-        return range(test.table.n_columns)
+        return range(test.model.n_features_in_)
     return sorted(np.argsort(-impurity_importance(test.model), kind="stable")[:_MOST_PROBED_SPARSE].tolist())
 
 

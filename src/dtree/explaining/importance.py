@@ -6,11 +6,12 @@ from numpy.typing import NDArray
 from dtree.engine.nodes import impurity_decrease
 from dtree.engine.units import with_safe_gains
 from dtree.model import Model
+from dtree.table.derived import to_sources
 
 
 def impurity_importance(model: Model) -> NDArray[np.float64]:
     """Each column's share of a tree's fall in impurity, averaged over the trees. Zeros if none splits."""
-    n_columns = len(model.schema.columns)
+    n_columns = model.schema.n_all_columns
     totals = np.zeros(n_columns)
     weights = np.ones(len(model.trees)) if model.tree_weights is None else model.tree_weights
     for tree, weight in zip(model.trees, weights, strict=True):
@@ -18,7 +19,7 @@ def impurity_importance(model: Model) -> NDArray[np.float64]:
             totals += impurity_decrease(tree, n_columns)
         else:
             totals += weight * _as_shares(impurity_decrease(with_safe_gains(tree)[0], n_columns))
-    return _as_shares(totals)
+    return _as_shares(to_sources(totals, model.schema.derived))
 
 
 def _as_shares(amounts: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -55,7 +55,7 @@ class Outline:
         self.model, self.names = model, names
         self.nodes = nodes = expand(model.trees[0])
         self._conditions = Conditions(
-            nodes, model.trees[0].splits.levels, model.schema.columns, digits=digits
+            nodes, model.trees[0].splits.levels, model.schema.all_columns, digits=digits
         )
         self._n_levels = model.schema.n_levels
         self.is_weighted = not np.array_equal(nodes.weight, nodes.n_rows)
@@ -157,7 +157,7 @@ class Outline:
 
     def phrase(self, index: int, region: Region, most_levels: int | None = None) -> Phrase:
         """The region in words. With `most_levels`, longer lists are cut short, and so no longer exact."""
-        name, levels = self.names.columns[index], self.model.schema.columns[index].levels
+        name, levels = self.names.all_columns[index], self.model.schema.all_columns[index].levels
         above, up_to = region.above, region.up_to
 
         def among(verb: str, codes: Any) -> Phrase:
@@ -180,7 +180,7 @@ class Outline:
             if region.missing and n_others > max(n_listed, FEW_LEVELS):
                 return among("is not", region.levels)
             return among("is", set(range(len(levels))) - region.levels if region.missing else region.levels)
-        if self.model.schema.columns[index].boolean:
+        if self.model.schema.all_columns[index].boolean:
             truths = [truth for truth in (False, True) if (above is None or above < truth) and truth <= up_to]
             if len(truths) == 1:
                 return Phrase(name, f"is {truths[0]}", region.missing)

@@ -91,7 +91,8 @@ def permutation_importance(
     score = scorer_of(fitted, scoring, X, data, codes)
     orders = _orders(len(codes), n_repeats, random_state)
     n_threads = thread_count(n_jobs or getattr(model, "n_jobs", None))
-    if fitted.combine == "median":
+    # The Shuffler needs a sum of trees, and changes one of their columns at a time.
+    if fitted.combine == "median" or fitted.schema.derived:
         baseline = score(fitted.combined(data.table, n_threads), None)
         tables = _shuffled(fitted, data.table, orders)
         scores = {place: score(fitted.combined(table, n_threads), None) for place, table in tables}
@@ -127,14 +128,14 @@ def permutation_importance(
 def _shuffled(
     model: Model, table: Table, orders: Iterator[NDArray[np.intp]]
 ) -> Iterator[tuple[tuple[int, int], Table]]:
-    """Each column and repeat, and the table with that shuffle. For models that are no sum of their trees."""
+    """Each column and repeat, and the table with that shuffle. Derived columns follow their sources."""
     asked = {index: table.column(index) for index in columns_asked(model)}
     unread = no_values(table.n_rows)
-    columns = [asked.get(index, unread) for index in range(table.n_columns)]
+    columns = [asked.get(index, unread) for index in range(model.n_features_in_)]
     for repeat, order in enumerate(orders):
         for index, values in asked.items():
             shuffled = [*columns[:index], values[order], *columns[index + 1 :]]
-            yield (index, repeat), Table(table.n_rows, shuffled)
+            yield (index, repeat), model.schema.with_derived(Table(table.n_rows, shuffled))
 
 
 def _orders(n_rows: int, n_repeats: int, random_state: Any) -> Iterator[NDArray[np.intp]]:

@@ -97,7 +97,7 @@ class Rules(Sequence[Rule]):
 
     @property
     def footnote(self) -> str:
-        columns, asked = self.tree.schema.columns, self.outline.nodes.column
+        columns, asked = self.tree.schema.all_columns, self.outline.nodes.column
         has_levels = any(columns[index].levels for index in np.unique(asked[asked >= 0]))
         return "A category that the model has never seen counts as missing." if has_levels else ""
 

@@ -147,7 +147,7 @@ class Cards:
 
     def title(self, node: int) -> str:
         if node in self.splits:
-            return self.outline.names.columns[self.outline.nodes.column[node]]
+            return self.outline.names.all_columns[self.outline.nodes.column[node]]
         return self.outline.outcome(node)
 
     def detail(self, node: int) -> str:

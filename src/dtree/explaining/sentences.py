@@ -58,7 +58,7 @@ def explain(
     digits = 15 if is_one_tree(fitted) or fitted.combine == "median" else 6
     facts = [
         f"{name} is {cell(column, float(table.column(index)[0]), digits)}"
-        for index, (name, column) in enumerate(zip(names.columns, fitted.schema.columns, strict=True))
+        for index, (name, column) in enumerate(zip(names.all_columns, fitted.schema.all_columns, strict=True))
     ]
     if is_one_tree(fitted):
         return _by_path(Outline(fitted, names), table, facts)

@@ -10,6 +10,7 @@ from dtree.explaining.source import model_of
 from dtree.model import Model
 from dtree.parameters import NONE, NONZERO_INTEGER, check_parameters
 from dtree.table import Table
+from dtree.table.derived import to_sources
 
 
 def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> tuple[Any, NDArray[np.float64]]:
@@ -30,7 +31,8 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> tuple[Any, 
     base : float, or an array with a number for each output
         The mean raw prediction over the training rows, as the trees weighed them.
     values : array of rows by columns, and by outputs if there are several
-        Each class counts as an output. A column of levels is one column.
+        Each class counts as an output. A column of levels is one column. What a derived column adds goes to
+        its sources, in equal shares.
 
     Examples
     --------
@@ -50,7 +52,14 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> tuple[Any, 
 def contributions(
     model: Model, table: Table, n_jobs: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The base of each output, and rows by columns by outputs."""
+    """The base of each output, and rows by the user's columns by outputs."""
+    base, values = _of_all_columns(model, table, n_jobs)
+    return base, to_sources(values, model.schema.derived, axis=1)
+
+
+def _of_all_columns(
+    model: Model, table: Table, n_jobs: int | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     if model.combine == "median":
         raise ValueError(
             "Shapley values need a sum of trees, but AdaBoostRegressor takes their weighted median. Explain "

@@ -32,9 +32,11 @@ def is_one_tree(model: Model) -> bool:
 
 
 def columns_asked(model: Model) -> list[int]:
-    """The columns that some tree splits on, ascending."""
+    """The user's columns that some split depends on, directly or through a derived column, ascending."""
     columns = np.unique(np.concatenate([tree.splits.column for tree in model.trees]))
-    return columns[columns >= 0].tolist()
+    return sorted(
+        {each for index in columns[columns >= 0].tolist() for each in model.schema.sources_of(index)}
+    )
 
 
 def tree_model_of(source: Any, function: str) -> Model:

@@ -44,7 +44,7 @@ def _with_round_thresholds(summary: Model, table: Table) -> Model:
         index = int(nodes.column[node])
         values = table.column(index)[(node <= leaves) & (leaves < subtree_stop(nodes, node))].astype(float)
         below, above = values[values <= thresholds[node]].max(), values[values > thresholds[node]].min()
-        thresholds[node] = _roundest(summary.schema.columns[index], thresholds[node], below, above)
+        thresholds[node] = _roundest(summary.schema.all_columns[index], thresholds[node], below, above)
     return summary.member(tree._replace(splits=tree.splits._replace(threshold=thresholds[is_split])))
 
 

@@ -63,7 +63,7 @@ def export_text(
     check_parameters("export_text", locals(), _ALLOWED)
     model = tree_model_of(decision_tree, "export_text")
     names, nodes = Names(model, feature_names, class_names), expand(model.trees[0])
-    conditions = Conditions(nodes, model.trees[0].splits.levels, model.schema.columns, decimals)
+    conditions = Conditions(nodes, model.trees[0].splits.levels, model.schema.all_columns, decimals)
 
     def line(depth: int, text: str) -> str:
         return f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n"
@@ -80,7 +80,7 @@ def export_text(
         elif max_depth is not None and depth > max_depth:
             lines.append(line(depth, f"truncated branch of depth {_height(nodes, node)}"))
         else:
-            name, (left, right) = names.columns[nodes.column[node]], conditions.of(node)
+            name, (left, right) = names.all_columns[nodes.column[node]], conditions.of(node)
             waiting.append((nodes.right[node], line(depth, f"{name} {right}")))
             waiting.append((nodes.left[node], line(depth, f"{name} {left}")))
     return "".join(lines)

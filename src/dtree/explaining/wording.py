@@ -16,17 +16,21 @@ class Names:
 
     def __init__(self, model: Model, feature_names: Any = None, class_names: Any = None) -> None:
         self.columns = names_or("feature_names", feature_names, [each.name for each in model.schema.columns])
-        self.classes: list[list[str]] = []
+        self.classes = _class_names(model, class_names)
         """For each output of a classifier."""
-        if model.classes is None:
-            return
-        is_shared = class_names is None or model.n_outputs == 1
-        given = [class_names] * model.n_outputs if is_shared else class_names
-        if len(given) != model.n_outputs:
-            raise ValueError(
-                f"class_names must hold a list of names for each of the {model.n_outputs} outputs."
-            )
-        self.classes = [names_or("class_names", *pair) for pair in zip(given, model.classes, strict=True)]
+        labels = self.classes[0] if self.classes else []
+        self.all_columns = self.columns + [each.name(self.columns, labels) for each in model.schema.derived]
+        """With the derived ones."""
+
+
+def _class_names(model: Model, class_names: Any) -> list[list[str]]:
+    if model.classes is None:
+        return []
+    is_shared = class_names is None or model.n_outputs == 1
+    given = [class_names] * model.n_outputs if is_shared else class_names
+    if len(given) != model.n_outputs:
+        raise ValueError(f"class_names must hold a list of names for each of the {model.n_outputs} outputs.")
+    return [names_or("class_names", *pair) for pair in zip(given, model.classes, strict=True)]
 
 
 def names_or(parameter: str, given: Any, own: Sequence[Any] | NDArray[Any]) -> list[str]:

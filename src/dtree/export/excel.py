@@ -1,7 +1,7 @@
 """A tree as a workbook that predicts with live formulas."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,30 @@ from numpy.typing import NDArray
 
 from dtree.explaining.outline import Outline
 from dtree.explaining.wording import Names
-from dtree.export.excel_formulas import ROW, check_size, code_formula, number_formula, rule_formula
+from dtree.export.excel_formulas import (
+    ROW,
+    arithmetic_formula,
+    check_size,
+    code_formula,
+    lookup_formula,
+    number_formula,
+    rule_formula,
+)
 from dtree.export.excel_numbers import cell_numbers
 from dtree.export.excel_rows import as_cell, level_cells, number_cells, raw_cells, route
 from dtree.export.excel_writer import MAX_TEXT, Cells, Formulas, letters, write_workbook
-from dtree.export.skeleton import Skeleton, answers_of, exportable, levels_asked, prediction_names
+from dtree.export.skeleton import (
+    Skeleton,
+    answers_of,
+    derived_among,
+    exportable,
+    levels_asked,
+    prediction_names,
+)
 from dtree.model import Model
 from dtree.model.streams import File
 from dtree.table import Kind, Schema, Table
+from dtree.table.derived import Lookup
 from dtree.table.sources import open_table
 from dtree.table.text import fold
 
@@ -44,11 +60,13 @@ def to_excel(tree: Any, path: File, X: Any) -> None:
     skeleton = whole.skeleton(answers)
     check_size(skeleton)
     rules = _rules(model, skeleton)
-    asked = {index: codes for index, codes in levels_asked(model).items() if index in skeleton.column}
-    write_workbook(
-        path,
-        {"Rows": _rows(model, skeleton, asked, X, rules), "Rules": rules, "Levels": _levels(model, asked)},
-    )
+    split_on = set(skeleton.column[skeleton.left >= 0].tolist())
+    needed = split_on.union(*map(model.schema.sources_of, split_on))
+    asked = {index: codes for index, codes in levels_asked(model).items() if index in needed}
+    tables = {"Rules": rules, "Levels": _levels(model, asked), "Lookups": _lookups(model, asked)}
+    if any(len(columns[0].values) > MAX_ROWS for columns in tables.values()):
+        raise ValueError(f"The tree looks up more than the {MAX_ROWS:,} rows of a sheet. Use to_sql.")
+    write_workbook(path, {"Rows": _rows(model, skeleton, asked, X, rules), **tables})
 
 
 def _rules(model: Model, skeleton: Skeleton) -> list[Cells]:
@@ -74,7 +92,7 @@ def _levels(model: Model, asked: dict[int, list[int]]) -> list[Cells]:
     """A level that differs from another only in case has no code for other spellings."""
     table = [Cells(header, []) for header in ("column", "level", "code", "code in any case")]
     for index, codes in asked.items():
-        column = model.schema.columns[index]
+        column = model.schema.all_columns[index]
         n_alike = Counter(fold(str(level)) for level in column.levels)
         for code in codes:
             level = str(column.levels[code])
@@ -82,6 +100,30 @@ def _levels(model: Model, asked: dict[int, list[int]]) -> list[Cells]:
             for cells, value in zip(table, row, strict=True):
                 cells.values.append(value)
     return table
+
+
+def _lookups(model: Model, asked: dict[int, list[int]]) -> list[Cells]:
+    names = Names(model).all_columns
+    columns, keys, entries = (Cells(header, []) for header in ("column", "key", "entry"))
+    for index, each in derived_among(model.schema, asked).items():
+        if isinstance(each, Lookup):
+            columns.values.extend([names[index]] * len(each.keys))
+            keys.values.extend(each.keys.tolist())
+            entries.values.extend(each.entries.tolist())
+    return [columns, keys, entries]
+
+
+def _derived(model: Model, working_cells: dict[int, str], table: Table) -> Iterator[Formulas]:
+    names, first_key = Names(model).all_columns, 2
+    for index, each in derived_among(model.schema, working_cells).items():
+        cells = [working_cells[source] for source in each.sources]
+        if isinstance(each, Lookup):
+            formula = lookup_formula(each, cells, first_key)
+            first_key += len(each.keys)
+        else:
+            formula = arithmetic_formula(each, *cells)
+        values = number_cells(names[index], model.schema.all_columns[index], table.column(index)).values
+        yield Formulas(names[index], formula, values, is_hidden=True)
 
 
 def _rows(
@@ -98,8 +140,12 @@ def _rows(
     working_cells = {index: letters(place) + ROW for place, index in enumerate(asked, rule_place + 1)}
     formula = rule_formula(skeleton, schema, working_cells)
 
-    positions, table = schema.reader.locate(source), schema.reader.read(source)
-    rule_of_row, numbers = route(skeleton, table, schema.columns)
+    positions, table = schema.reader.locate(source), schema.with_derived(schema.reader.read(source))
+    rule_of_row, numbers = route(skeleton, table, schema)
+    own = {index: codes for index, codes in asked.items() if index < len(schema.columns)}
+    for index in own.keys() - numbers.keys():
+        if not schema.columns[index].levels:  # it only enters a formula
+            numbers[index] = cell_numbers(schema.columns[index], table.column(index))
     given = _given(schema, source, positions, table, numbers)
     rules_range = f"Rules!$A$2:${letters(model.n_outputs)}${len(rules[0].values) + 1}"
     formulas = [
@@ -112,7 +158,7 @@ def _rows(
     ]
     formulas.append(Formulas("rule", formula, rule_of_row.tolist()))
     first_level = 2
-    for index, codes in asked.items():
+    for index, codes in own.items():
         cell, cells = letters(positions[index]) + ROW, given[positions[index]]
         if codes:
             read = code_formula(cell, first_level, first_level + len(codes) - 1)
@@ -121,6 +167,7 @@ def _rows(
         else:
             read, results = number_formula(cell), cells.values
         formulas.append(Formulas(f"{cells.header} as read", read, results, is_hidden=True))
+    formulas += _derived(model, working_cells, table)
     if n_rows * (length := sum(len(each.formula) for each in formulas)) > MAX_FORMULA_TEXT:
         raise ValueError(
             f"With this tree, a workbook holds {MAX_FORMULA_TEXT // length:,} rows. "

@@ -1,12 +1,13 @@
 """The text of a workbook's formulas. `ROW` stands for the number of the row that a formula is put in."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from dtree.export.excel_numbers import cut_of
+from dtree.export.excel_numbers import LARGEST, cut_of
 from dtree.export.skeleton import Skeleton
 from dtree.table import Schema
+from dtree.table.derived import Formula, Lookup
 from dtree.table.text import MISSING_WORDS
 
 ROW = "@"
@@ -42,6 +43,27 @@ def code_formula(cell: str, first_row: int, last_row: int) -> str:
     return f"=IF({exact},{exact},IF({trimmed},{trimmed},{any_case}))"
 
 
+def arithmetic_formula(formula: Formula, first: str, second: str) -> str:
+    """Over two cells that hold a `number_formula`. The largest number stands for infinity."""
+    factor = f"({_spelled(formula.factor)})*" if formula.operator == "+" else ""
+    size = f"ABS({first})" if formula.operator == "/" else f"MAX(ABS({first}),ABS({second}))"
+    result = f'IFERROR({first}{formula.operator}{factor}{second},"")'
+    return f'=IF(OR({first}="",{second}=""),"",IF({size}<{_spelled(LARGEST)},{result},""))'
+
+
+def lookup_formula(lookup: Lookup, cells: Sequence[str], first_row: int) -> str:
+    """Over cells that hold a `code_formula`. The keys begin in this row of the sheet Lookups."""
+    key = ""
+    for cell, size in zip(cells, lookup.n_levels, strict=True):
+        key = (key and f"{key}*{size + 1}+") + f"MOD({cell}-1,{size + 1})"
+    entries = f"Lookups!$B${first_row}:$C${first_row + len(lookup.keys) - 1}"
+    return f"=_xlfn.IFNA(VLOOKUP({key},{entries},2,FALSE),{_spelled(lookup.default)})"
+
+
+def _spelled(number: float) -> str:
+    return repr(float(number)).removesuffix(".0").upper()
+
+
 def check_size(skeleton: Skeleton) -> None:
     n_rules = (len(skeleton.left) + 1) // 2
     if n_rules > MAX_RULES:
@@ -71,7 +93,7 @@ def _refuse(reason: str) -> NoReturn:
 
 
 def _question(skeleton: Skeleton, node: int, schema: Schema, cell: str) -> str:
-    column = schema.columns[skeleton.column[node]]
+    column = schema.all_columns[skeleton.column[node]]
     threshold, missing_left = float(skeleton.threshold[node]), skeleton.missing_left[node]
     if math.isnan(threshold):
         codes = ",".join(map(str, skeleton.levels(node) + 1)) or "-1"
@@ -80,6 +102,6 @@ def _question(skeleton: Skeleton, node: int, schema: Schema, cell: str) -> str:
         at_most = f"{cell}<={math.floor(min(threshold, len(column.levels))) + 1}"
         return at_most if missing_left else f"AND({cell}>0,{at_most})"
     # Text is greater than every number, so a missing value goes right unless it is asked for.
-    cut = repr(cut_of(column, threshold)[0]).removesuffix(".0").upper()
+    cut = _spelled(cut_of(column, threshold)[0])
     at_most = f'{cell}<>""' if threshold == math.inf else f"{cell}<={cut}"
     return f'OR({cell}="",{at_most})' if missing_left else at_most

@@ -10,7 +10,7 @@ from dtree.table import Column, Kind
 
 # Spreadsheets keep 15 digits, and take numbers that differ only in the last for equal unless they are whole.
 _DIGITS = 14
-_LARGEST, _SMALLEST = 9.99e307, 2.3e-308
+LARGEST, _SMALLEST = 9.99e307, 2.3e-308
 _MICROSECONDS_A_DAY = 86_400e6
 _DAY_OF_1970 = 25_569
 
@@ -20,7 +20,7 @@ def cell_numbers(column: Column, values: NDArray[np.floating] | float) -> NDArra
     numbers = np.asarray(values, np.float64) + float(column.origin)
     if column.kind in (Kind.DATE, Kind.DURATION):
         numbers = numbers / _MICROSECONDS_A_DAY + (_DAY_OF_1970 if column.kind is Kind.DATE else 0)
-    return numbers.clip(-_LARGEST, _LARGEST)
+    return numbers.clip(-LARGEST, LARGEST)
 
 
 def cut_of(column: Column, threshold: float) -> tuple[float, float]:

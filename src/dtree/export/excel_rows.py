@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dtree.export.excel_numbers import cell_numbers, cut_of
 from dtree.export.excel_writer import Cells
 from dtree.export.skeleton import Skeleton
-from dtree.table import Column, Kind, Table
+from dtree.table import Column, Kind, Schema, Table
 from dtree.table.raw import Raw
 from dtree.table.values import UnreadableValue, plain
 
@@ -17,13 +17,12 @@ _FORMATS = {Kind.DATE: "yyyy-mm-dd hh:mm:ss", Kind.DURATION: "[h]:mm:ss"}
 _LARGEST_WHOLE = 10**15
 
 
-def route(
-    skeleton: Skeleton, table: Table, columns: tuple[Column, ...]
-) -> tuple[NDArray[np.intp], dict[int, Any]]:
+def route(skeleton: Skeleton, table: Table, schema: Schema) -> tuple[NDArray[np.intp], dict[int, Any]]:
     """Each row's rule, from 1, and the cells of the columns that are compared with a threshold.
 
     A value too near a threshold for a spreadsheet to see which side it is on moves away, in its 14th digit.
     """
+    columns = schema.all_columns
     compared = [index for index in set(skeleton.column.tolist()) - {-1} if not columns[index].levels]
     low = {index: np.full(table.n_rows, -np.inf) for index in compared}
     high = {index: np.full(table.n_rows, np.inf) for index in compared}
@@ -47,16 +46,19 @@ def route(
             np.maximum.at(low[index], rows[~goes_left & ~is_missing], above)
         waiting += [(skeleton.left[node], rows[goes_left]), (skeleton.right[node], rows[~goes_left])]
 
+    cells = {i: cell_numbers(columns[i], table.column(i)).clip(low[i], high[i]) for i in compared}
     for index in compared:
-        if (low[index] > high[index]).any():
+        # A derived value is worked out by the spreadsheet, so it cannot be moved.
+        is_stuck = index >= len(schema.columns) and (abs(cells[index] - table.column(index)) > 0).any()
+        if is_stuck or (low[index] > high[index]).any():
             raise ValueError(
                 f"The tree tells apart values of column {columns[index].name!r} that differ only beyond the "
                 "digits that Excel keeps. Round the column, or subtract a constant from it, and refit."
             )
-    return rules, {i: cell_numbers(columns[i], table.column(i)).clip(low[i], high[i]) for i in compared}
+    return rules, cells
 
 
-def number_cells(header: str, column: Column, numbers: NDArray[np.float64]) -> Cells:
+def number_cells(header: str, column: Column, numbers: NDArray[np.floating]) -> Cells:
     number_format = _FORMATS.get(column.kind, "General")
     if column.kind is Kind.DATE and not (numbers % 1 > 0).any():
         number_format = "yyyy-mm-dd"

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from dtree.export.onnx_derived import derive
 from dtree.export.onnx_graph import ML, Graph
+from dtree.export.skeleton import derived_among
 from dtree.export.spellings import OUTER_CHARACTERS, spellings_of
 from dtree.table import Column, Kind, Schema
 
@@ -18,8 +20,15 @@ _OTHER_SPACES = OUTER_CHARACTERS.replace(" ", "")
 
 def read_inputs(graph: Graph, schema: Schema, asked: dict[int, list[int]]) -> tuple[str, list[int]]:
     """A matrix of doubles with NaN for missing, and which of the Schema's columns it holds."""
+    derived = derived_among(schema, asked)
     if not schema.named and schema.reader.reads_plain_numbers:
-        return graph.input("X", np.float64, [len(schema.columns)]), list(range(len(schema.columns)))
+        matrix = graph.input("X", np.float64, [len(schema.columns)])
+        added = [
+            derive(graph, each, [graph.add("Gather", matrix, [source], axis=1) for source in each.sources])
+            for each in derived.values()
+        ]
+        matrix = graph.add("Concat", matrix, *added, axis=1) if added else matrix
+        return matrix, [*range(len(schema.columns)), *derived]
     names = [graph.input(column.name, _input_type(column)) for column in schema.columns]
     asked = asked or {0: []}  # Even a model without splits must count its rows.
     if of_text := [index for index in asked if asked[index] and _input_type(schema.columns[index]) is object]:
@@ -30,8 +39,15 @@ def read_inputs(graph: Graph, schema: Schema, asked: dict[int, list[int]]) -> tu
         for place, index in enumerate(of_text):
             # ONNX Runtime's Gather copies only the first of a row of strings.
             names[index] = graph.add("Reshape", graph.add("Slice", texts, [place], [place + 1]), [-1])
-    read = [_read(graph, schema.columns[index], codes, names[index]) for index, codes in asked.items()]
-    return graph.add("Concat", *(graph.add("Unsqueeze", each, [1]) for each in read), axis=1), list(asked)
+    read: dict[int, str] = {}
+    for index, codes in asked.items():
+        if index in derived:
+            read[index] = derive(graph, derived[index], [read[source] for source in derived[index].sources])
+        else:
+            read[index] = _read(graph, schema.columns[index], codes, names[index])
+    return graph.add("Concat", *(graph.add("Unsqueeze", each, [1]) for each in read.values()), axis=1), list(
+        asked
+    )
 
 
 def _input_type(column: Column) -> type:

@@ -1,6 +1,6 @@
 """A tree reduced to the questions that change one outcome, such as its label or one class's share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from dtree.engine.nodes import Nodes, expand, link
 from dtree.engine.tree import LEAF, Tree
 from dtree.explaining.source import model_of
 from dtree.model import Model
+from dtree.table import Schema
+from dtree.table.derived import Derived
 
 LOG_ODDS_PER_SCORE = {"logistic": 1.0, "double_logistic": 2.0}
 
@@ -89,16 +91,24 @@ def prediction_names(model: Model) -> list[str]:
 
 
 def levels_asked(model: Model) -> dict[int, list[int]]:
-    """The columns that are split on, each with the levels that some split tells from missing."""
+    """In order, the columns that splits depend on, each with the levels that they tell from missing."""
     splits = [tree.splits for tree in model.trees]
     columns = np.concatenate([each.column[each.column != LEAF] for each in splits])
     on_levels = np.isnan(np.concatenate([each.threshold for each in splits]))
     owners = np.repeat(columns[on_levels], np.concatenate([each.level_counts for each in splits]))
     levels = np.concatenate([each.levels for each in splits])
-    only_sets = set(owners.tolist()) - set(columns[~on_levels].tolist())
+    split_on = np.unique(columns).tolist()
+    sources = {index for each in derived_among(model.schema, split_on).values() for index in each.sources}
+    only_sets = set(owners.tolist()) - set(columns[~on_levels].tolist()) - sources
     return {
         index: np.unique(levels[owners == index]).tolist()
         if index in only_sets
-        else list(range(len(model.schema.columns[index].levels)))
-        for index in np.unique(columns).tolist()
+        else list(range(len(model.schema.all_columns[index].levels)))
+        for index in sorted({*split_on, *sources})
     }
+
+
+def derived_among(schema: Schema, indices: Iterable[int]) -> dict[int, Derived]:
+    """Those of these columns that are derived, by their numbers."""
+    first = len(schema.columns)
+    return {index: schema.derived[index - first] for index in indices if index >= first}

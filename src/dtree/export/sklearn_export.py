@@ -1,5 +1,6 @@
 """Turns a Model into scikit-learn's own classes, by filling in their private state."""
 
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -7,8 +8,9 @@ from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes
 from dtree.engine.tree import LEAF, Impurity
-from dtree.export.skeleton import exportable, levels_asked
+from dtree.export.skeleton import derived_among, exportable, levels_asked
 from dtree.export.sklearn_booster import booster
+from dtree.export.sklearn_derived import with_formulas
 from dtree.export.tree_view import TreeView
 from dtree.model import Model
 from dtree.table import Kind, Schema
@@ -35,7 +37,8 @@ def to_sklearn(model: Any) -> Any:
     """A fitted scikit-learn estimator that agrees with the model on every row of float32 numbers.
 
     One tree becomes a decision tree, a forest a random forest, and a booster histogram gradient
-    boosting. What those cannot hold, such as a split on levels, raises a ValueError that names it.
+    boosting, which ends a pipeline if the model derives columns. What those cannot hold, such as a split on
+    levels, raises a ValueError that names it.
 
     >>> from dtree import DecisionTreeClassifier
     >>> theirs = to_sklearn(DecisionTreeClassifier().fit([[1], [9]], ["low", "high"]))
@@ -44,6 +47,9 @@ def to_sklearn(model: Any) -> Any:
     """
     model = exportable(model)
     _check_columns(model)
+    if model.schema.derived and not model.is_mean:
+        flat = replace(model, schema=Schema.of_numbers(model.schema.n_all_columns))
+        return with_formulas(model.schema, booster(flat))
     estimator = _forest(model) if model.is_mean else booster(model)
     if model.schema.names is not None:
         estimator.feature_names_in_ = model.feature_names_in_
@@ -57,11 +63,15 @@ def _refuse(name: str, reason: str, remedy: str) -> NoReturn:
 
 
 def _check_columns(model: Model) -> None:
-    for column in (model.schema.columns[index] for index in levels_asked(model)):
+    asked = levels_asked(model)
+    for column in (model.schema.all_columns[index] for index in asked):
         if column.kind is not Kind.NUMBER:
             _refuse(column.name, f"it is a {column.kind}", "Encode it as numbers and refit")
         if column.origin:
             _refuse(column.name, "float32 merges its large integers", "Subtract a constant and refit")
+    if model.is_mean:
+        for index in derived_among(model.schema, asked):
+            _refuse(model.schema.all_columns[index].name, "they would round it to float32", "Use to_sql")
 
 
 def _check_thresholds(nodes: Nodes, schema: Schema) -> None:

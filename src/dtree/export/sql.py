@@ -4,16 +4,27 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from dtree.export.skeleton import Skeleton, addends_of, answers_of, exportable, levels_asked, prediction_names
+from dtree.export.skeleton import (
+    Skeleton,
+    addends_of,
+    answers_of,
+    derived_among,
+    exportable,
+    levels_asked,
+    prediction_names,
+)
+from dtree.export.sql_derived import Step, deriving_steps
 from dtree.export.sql_dialects import DIALECTS, Dialect, quoted
 from dtree.export.sql_inputs import read_column
 from dtree.export.sql_trees import CaseWriter
 from dtree.model import Model
 from dtree.model.links import TWO_CLASS_LINKS
+from dtree.table.derived import Lookup
 
 # DuckDB, the hungriest, takes about 0.1 ms and 12 kB a split to plan the query.
 MAX_SPLITS = 200_000
 MAX_TREES = 10_000
+MAX_KEYS = 2_000_000
 # PostgreSQL allows 1,664 columns in a step, and a column of the model takes two.
 MAX_WIDTH = 1_600
 # SQLite and DuckDB stop at expressions 1,000 deep, and a + b + ... is as deep as it is long.
@@ -45,35 +56,48 @@ def to_sql(model: Any, table: str | Sequence[str], dialect: str = "sqlite", keep
     if clashes := [name for name in kept if str(name).lower() in outputs]:
         raise ValueError(f"keep names {clashes[0]!r}, which is also the name of the result. Leave it out.")
     asked = levels_asked(model)
-    _check_names([model.schema.columns[index].name for index in asked], speech)
+    derived = derived_among(model.schema, asked)
+    own = {index: codes for index, codes in asked.items() if index not in derived}
+    _check_names([model.schema.columns[index].name for index in own], speech)
+    n_keys = sum(len(each.keys) for each in derived.values() if isinstance(each, Lookup))
+    _refuse_past(MAX_KEYS, n_keys, "levels and pairs of levels to look up")
     _refuse_past(MAX_TREES, len(model.trees), "trees")
     _refuse_past(MAX_WIDTH, 2 * len(asked) + model.n_scores + len(kept), "columns in one step")
 
-    steps = _reading_steps(model, speech, asked)
+    steps = [*map(Step, _reading_steps(model, speech, own))]
+    steps += deriving_steps(speech, [f"x{index}" for index in own], derived)
     if len(model.trees) == 1:
         predictions = _predictions_of_tree(model, speech)
     else:
-        steps += _adding_steps(model, speech, [f"x{index}" for index in asked])
+        steps += map(Step, _adding_steps(model, speech, [f"x{index}" for index in asked]))
         predictions = _predictions_of_scores(model, speech)
 
     # Unqualified, a name that SQLite does not know would be read as a string.
-    steps[0] = [f"source.{quoted(str(name))} AS k{i}" for i, name in enumerate(kept)] + steps[0]
-    steps[1:] = [[f"k{i}" for i in range(len(kept))] + step for step in steps[1:]]
+    carried = {f"k{i}": f"source.{quoted(str(name))}" for i, name in enumerate(kept)}
     result = [f"k{i} AS {quoted(str(name))}" for i, name in enumerate(kept)]
     result += [f"{prediction} AS {name}" for prediction, name in zip(predictions, outputs, strict=True)]
-    return _statement(speech, _table_name(table), steps, result)
+    return _statement(speech, _table_name(table), carried, steps, result)
 
 
-def _statement(dialect: Dialect, table: str, steps: list[list[str]], result: list[str]) -> str:
+def _statement(
+    dialect: Dialect, table: str, carried: dict[str, str], steps: list[Step], result: list[str]
+) -> str:
+    """`carried` names expressions on the table that every step passes on."""
+
     def select(columns: list[str], source: str) -> str:
         return "  SELECT\n    " + ",\n    ".join(columns or ["1"]) + f"\n  FROM {source}"
 
     names = [f"dtree_step_{number}" for number in range(1, len(steps) + 1)]
-    definitions = [
-        f"{name} AS (\n{select(step, source)} {dialect.barrier}\n)"
-        for step, (source, name) in zip(steps, pairwise([f"{table} AS source", *names]), strict=True)
-    ]
-    return "WITH " + ", ".join(definitions) + "\n" + select(result, names[-1]).lstrip()
+    ending = ""
+    if any(step.join for step in steps):  # which would put the rows in another order
+        carried, ending = carried | {"place": "row_number() OVER ()"}, f" ORDER BY {names[-1]}.place"
+    definitions, passed = [], [f"{expression} AS {name}" for name, expression in carried.items()]
+    for step, (source, name) in zip(steps, pairwise([f"{table} AS source", *names]), strict=True):
+        definitions.append(
+            f"{name} AS (\n{select(passed + step.columns, source + step.join)} {dialect.barrier}\n)"
+        )
+        passed = list(carried)
+    return "WITH " + ", ".join(definitions) + "\n" + select(result, names[-1]).lstrip() + ending
 
 
 def _table_name(table: str | Sequence[str]) -> str:

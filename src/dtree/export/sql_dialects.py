@@ -4,6 +4,7 @@ A column's type is unknown when the query is written, so each expression must co
 """
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +17,10 @@ from dtree.table import Column
 _SPACES = tuple(map(ord, OUTER_CHARACTERS))
 _NO_BREAK_SPACE = 160
 _MAX_ARGUMENTS = 100  # of a function in SQLite
+# Added to the largest double, a smaller number is rounded away.
+_HARMLESS_ADDEND = 1e291
+# Just inside the logarithms of half the smallest double, and of the largest.
+_LEAST_LOGARITHM, _GREATEST_LOGARITHM = -745.133219101, 709.782712893
 
 
 def quoted(name: str) -> str:
@@ -57,6 +62,20 @@ class Dialect(ABC):
 
     def greatest(self, numbers: list[str]) -> str:
         return f"greatest({', '.join(numbers)})"
+
+    def sum(self, first: str, second: str) -> str:
+        """Like `product` and `quotient`, it stops no query. What is not finite may come out as NULL."""
+        return f"{first} + {second}"
+
+    def product(self, first: str, second: str) -> str:
+        return f"{first} * {second}"
+
+    def quotient(self, first: str, second: str) -> str:
+        return f"CAST({first} AS double precision) / nullif({second}, 0)"
+
+    @abstractmethod
+    def pairs(self, keys: list[int], entries: list[float]) -> str:
+        """A query that gives these as `column1` and `column2`."""
 
     def text(self, value: str) -> str:
         spaced = f"replace(CAST({value} AS text), {self._characters([_NO_BREAK_SPACE])}, ' ')"
@@ -101,6 +120,10 @@ class SQLite(Dialect):
             numbers = [self.greatest(numbers[:half]), self.greatest(numbers[half:])]
         return f"max({', '.join(numbers)})"
 
+    def pairs(self, keys: list[int], entries: list[float]) -> str:
+        rows = (f"({key}, {self.real(entry)})" for key, entry in zip(keys, entries, strict=True))
+        return f"VALUES {', '.join(rows)}"
+
     def holds_number(self, value: str) -> str:
         return f"typeof({value}) IN ('integer', 'real')"
 
@@ -140,6 +163,16 @@ class SQLite(Dialect):
 
 class Typed(Dialect):
     """What PostgreSQL and DuckDB share. Values pass through text, to which every type can be cast."""
+
+    array_brackets: str
+
+    def pairs(self, keys: list[int], entries: list[float]) -> str:
+        # One constant is planned far sooner than a row of VALUES for each key.
+        def unnested(numbers: list[Any], kind: str) -> str:
+            opening, closing = self.array_brackets
+            return f"unnest(CAST('{opening}{', '.join(map(repr, numbers))}{closing}' AS {kind}[]))"
+
+        return f"SELECT {unnested(keys, 'int8')} AS column1, {unnested(entries, 'float8')} AS column2"
 
     def holds_number(self, value: str) -> str:
         types = "(u?(tiny|small|big|huge)?int(eger)?|float|real|double.*|numeric|decimal.*|boolean)"
@@ -185,6 +218,29 @@ class Typed(Dialect):
 
 class PostgreSQL(Typed):
     barrier = "OFFSET 0"
+    array_brackets = "{}"
+
+    def sum(self, first: str, second: str) -> str:
+        # PostgreSQL stops a query at an overflow, and at a product or a quotient that rounds to zero.
+        result = super().sum(first, second)
+        return (
+            f"CASE WHEN least(abs({first}), abs({second})) < {_HARMLESS_ADDEND} THEN {result} "
+            f"WHEN abs({first} / 2 + {second} / 2) <= {sys.float_info.max / 2} THEN {result} END"
+        )
+
+    def product(self, first: str, second: str) -> str:
+        return self._within_range(super().product(first, second), first, "+", second)
+
+    def quotient(self, first: str, second: str) -> str:
+        return self._within_range(super().quotient(first, second), first, "-", second)
+
+    def _within_range(self, result: str, first: str, sign: str, second: str) -> str:
+        logarithm = f"ln(abs({first})) {sign} ln(abs({second}))"
+        return (
+            f"CASE WHEN {first} = 0 OR {second} = 0 THEN {result} "
+            f"WHEN {logarithm} < {_LEAST_LOGARITHM} THEN 0 "
+            f"WHEN {logarithm} < {_GREATEST_LOGARITHM} THEN {result} END"
+        )
 
     def string(self, text: str) -> str:
         # In a plain string, what a backslash means depends on a setting of the server.
@@ -199,6 +255,7 @@ class PostgreSQL(Typed):
 
 class DuckDB(Typed):
     barrier = ""
+    array_brackets = "[]"
 
     def real(self, number: float) -> str:
         digits = super().real(number)

@@ -10,6 +10,7 @@ from dtree.engine.tree import LEAF
 from dtree.explaining.importance import impurity_importance
 from dtree.model import Model
 from dtree.table.column import Level
+from dtree.table.derived import to_sources
 
 UNDEFINED = -2
 
@@ -38,7 +39,7 @@ class TreeView:
         self.node_count = self.capacity = tree.n_nodes
         self.n_leaves = tree.n_leaves
         self.max_depth = int(nodes.depth.max())
-        self.n_features = len(model.schema.columns)
+        self.n_features = model.n_features_in_
         self.n_outputs = model.n_outputs
         self.n_classes = _read_only(widths, np.intp)
         self.max_n_classes = max(widths)
@@ -84,7 +85,8 @@ class TreeView:
         """Each column's decrease in impurity, per unit of weight or as a share of the whole."""
         if normalize:
             return impurity_importance(self._model)
-        return impurity_decrease(self._model.trees[0], self.n_features)
+        schema = self._model.schema
+        return to_sources(impurity_decrease(self._model.trees[0], schema.n_all_columns), schema.derived)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TreeView, (self._model,)

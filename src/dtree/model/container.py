@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dtree.model.streams import File, opened_for_writing, require_binary, write_all
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"\x89dtree\r\n"
 _SIZES = struct.Struct("<QQ")  # of the header, and of the arrays
 _CHECKSUM = struct.Struct("<I")
@@ -67,7 +67,7 @@ def read(file: File) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
             "Upgrade dtree."
         )
     with reporting_damage():
-        if header["version"] != VERSION:
+        if header["version"] not in range(1, VERSION + 1):
             raise ValueError("Its format version is unknown.")
         return header, _arrays_in(body, header["arrays"])
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.tree import Impurity, Splits, Summaries, Tree
 from dtree.model import container
+from dtree.model.derived_columns import derived_to_json, with_derived_from_json
 from dtree.model.intervals import Calibration, Calibrator
 from dtree.model.labels import labels_from_json, labels_to_json
 from dtree.model.model import Model
@@ -64,6 +65,9 @@ def save(model: Model, file: File) -> None:
     }
     if model.link != "identity":
         header["link"] = model.link
+    if model.schema.derived:
+        header["derived"], lookups = derived_to_json(model.schema.derived)
+        arrays |= {name: _narrowest(part) for name, part in lookups.items()}
     container.write(file, header, arrays)
 
 
@@ -89,7 +93,7 @@ def load(file: File) -> Model:
             for name in ("base", "tree_weights")
             if name in arrays
         }
-        schema = Schema.from_json(header["schema"])
+        schema = with_derived_from_json(Schema.from_json(header["schema"]), header.get("derived", []), arrays)
         model = Model(
             schema,
             _trees(arrays),
@@ -141,7 +145,7 @@ def _narrowest(values: NDArray[Any]) -> NDArray[Any]:
 
     with np.errstate(all="ignore"):
         for dtype in _NARROW_TYPES:
-            is_smaller = np.dtype(dtype).itemsize < values.itemsize
+            is_smaller = np.dtype(dtype).itemsize < values.itemsize and np.can_cast(dtype, values.dtype)
             if is_smaller and fits(values[:_SAMPLE_SIZE], dtype) and fits(values, dtype):
                 return values.astype(dtype)
     return values

@@ -12,10 +12,11 @@ UNKNOWN = -1
 
 
 def read_held_out(model: Model, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, NDArray[Any]]:
-    """The rows as given, and their targets in the model's terms: values, its classes' numbers or UNKNOWN."""
+    """The rows as the trees read them, and their targets: values, the model's class numbers or UNKNOWN."""
     model.check()  # whoever judges it will walk its trees
     classify = model.classes is not None
     data = read_training_data(X, y, sample_weight, classify=classify, schema=model.schema, accept_sparse=True)
+    data = data._replace(table=model.schema.with_derived(data.table))
     if data.y.shape[1] != model.n_outputs:
         raise ValueError(f"y has {data.y.shape[1]} outputs, but the model predicts {model.n_outputs}.")
     if model.classes is None or data.classes is None:

@@ -113,8 +113,8 @@ class Intervals:
     def __init__(self, trees: Sequence[Tree], calibration: Calibration, schema: Schema) -> None:
         calibration.check(schema, trees[0].width)
         self._moments, self._calibration = Moments(trees[0]), calibration
-        self._averages = Predictor(list(self._moments.trees(trees)), len(schema.columns))
-        self._factors = Predictor([calibration.factors], len(schema.columns))
+        self._averages = Predictor(list(self._moments.trees(trees)), schema.n_all_columns)
+        self._factors = Predictor([calibration.factors], schema.n_all_columns)
 
     def margins(self, table: Table, coverage: float, n_jobs: int | None) -> Floats:
         """Rows by outputs: half the width of each interval."""

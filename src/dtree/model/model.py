@@ -18,6 +18,7 @@ from dtree.model.links import LINKS, TWO_CLASS_LINKS, VALUE_LINKS
 from dtree.model.votes import as_votes
 from dtree.parameters import check_parameters, fraction
 from dtree.table import Schema, Table
+from dtree.table.derived import Lookup
 
 if TYPE_CHECKING:
     from dtree.model.intervals import Calibrator, Intervals
@@ -136,7 +137,7 @@ class Model:
         addends, per_round = self.addends, self.n_scores // self.trees[0].width
         scores = self.base if start is None else start
         for first in range(0, len(self.trees), per_round):
-            scores = Predictor(addends[first : first + per_round], self.n_features_in_).add(
+            scores = Predictor(addends[first : first + per_round], self.schema.n_all_columns).add(
                 table, scores, n_jobs
             )
             yield scores.copy()
@@ -218,6 +219,9 @@ class Model:
                 raise ValueError("A tree is damaged: its predictions do not match the model's outputs.")
             check_tree(tree, self.schema.n_levels)
         self._check_combination(width)
+        labels = {each.label for each in self.schema.derived if isinstance(each, Lookup)} - {None}
+        if not labels.issubset(range(sizes[0] if sizes else 0)):
+            raise ValueError("A derived column holds the share of a class that the model does not have.")
         if self.calibrator is not None and (sizes is not None or not self.is_mean):
             raise ValueError("Only a mean of regression trees has intervals.")
 
@@ -276,7 +280,7 @@ class Model:
         return f"<dtree.Model: {task}, trees={len(self.trees)}, columns={self.n_features_in_}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Leaves out everything derived."""
+        """Leaves out everything cached."""
         return _restore, tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
@@ -296,7 +300,7 @@ class Model:
 
     def _new_predictor(self) -> Predictor:
         self.check()
-        return Predictor(self.trees if self.combine == "median" else self.addends, self.n_features_in_)
+        return Predictor(self.trees if self.combine == "median" else self.addends, self.schema.n_all_columns)
 
     @cached_property
     def _intervals(self) -> "Intervals":

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.table.column import Column, Kind
+from dtree.table.deriver import Deriver
 from dtree.table.table import Table
 
 
@@ -24,14 +25,7 @@ class Formula:
     factor: float = 1.0
 
     def values(self, table: Table) -> NDArray[np.float64]:
-        first, second = (table.column(source).astype(np.float64, copy=False) for source in self.sources)
-        with np.errstate(all="ignore"):
-            if self.operator == "+":
-                result = first + self.factor * second
-            else:
-                result = first * second if self.operator == "*" else first / second
-        result[np.isinf(result)] = np.nan
-        return result
+        return Deriver([self]).columns(table)[0]
 
     def name(self, names: Sequence[str], classes: Sequence[str] = ()) -> str:
         first, second = (names[source] for source in self.sources)
@@ -67,9 +61,7 @@ class Lookup:
     """The class whose share the entries are. None if they are means of the target."""
 
     def values(self, table: Table) -> NDArray[np.float64]:
-        keys = keys_of(table, self.sources, self.n_levels)
-        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[places] == keys, self.entries[places], self.default)
+        return Deriver([self]).columns(table)[0]
 
     def name(self, names: Sequence[str], classes: Sequence[str] = ()) -> str:
         sources = " and ".join(names[source] for source in self.sources)
@@ -107,14 +99,18 @@ def keys_of(table: Table, sources: tuple[int, ...], n_levels: tuple[int, ...]) -
     return keys
 
 
-def appended(table: Table, derived: Sequence[Derived]) -> Table:
-    """The table with these columns after its own."""
-    added = [each.values(table) for each in derived]
-    if not table.is_sparse:
-        return Table(table.n_rows, [*map(table.column, range(table.n_columns)), *added])
-    from scipy.sparse import csr_array, hstack
-
-    return Table(table.n_rows, hstack([table.columns, csr_array(np.column_stack(added))], "csr"))
+def to_sources(
+    amounts: NDArray[np.float64], derived: Sequence[Derived], axis: int = 0
+) -> NDArray[np.float64]:
+    """From an amount for every column to one for the user's: a derived column's sources share its equally."""
+    if not derived:
+        return amounts
+    own, theirs = np.split(amounts.swapaxes(0, axis), [-len(derived)])
+    own = own.copy(order="K")
+    for each, amount in zip(derived, theirs, strict=True):
+        for source in each.sources:
+            own[source] += amount / len(each.sources)
+    return own.swapaxes(0, axis)
 
 
 def _columns_at(sources: Sequence[int], columns: Sequence[Column]) -> list[Column]:

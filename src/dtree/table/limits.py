@@ -3,6 +3,7 @@
 MAX_ROWS = 2**30
 MAX_COLUMNS = 2**20
 MAX_LEVELS = 2**24 - 1  # Every code is then exact as a float32.
+MAX_DERIVED = 2**10
 MAX_CLASSES = 2**16
 
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from dtree.table import schema_json
 from dtree.table.column import Column, Kind
-from dtree.table.derived import Derived, appended
-from dtree.table.limits import MAX_ROWS
+from dtree.table.derived import Derived
+from dtree.table.deriver import Deriver
+from dtree.table.limits import MAX_DERIVED, MAX_ROWS
 from dtree.table.reader import Reader
 from dtree.table.sources import open_table
 from dtree.table.table import Table
@@ -41,6 +42,8 @@ class Schema:
     """Worked out from `columns`. Trees, and the tables and rows that are read, have them after those."""
 
     def __post_init__(self) -> None:
+        if len(self.derived) > MAX_DERIVED:
+            raise ValueError(f"A schema has at most {MAX_DERIVED:,} derived columns.")
         for each in self.derived:
             each.check(self.columns)
 
@@ -63,18 +66,27 @@ class Schema:
         return (*self.columns, *(Column(each.name(names)) for each in self.derived))
 
     @property
+    def n_all_columns(self) -> int:
+        return len(self.columns) + len(self.derived)
+
+    @property
     def n_levels(self) -> NDArray[np.int32]:
         """For each of `all_columns`, its number of levels if it is split into sets of them, or else zero."""
         return self._n_levels.copy()
 
     @cached_property
     def _n_levels(self) -> NDArray[np.int32]:
-        return np.array([0 if each.ordered else len(each.levels) for each in self.all_columns], np.int32)
+        sizes = [0 if column.ordered else len(column.levels) for column in self.columns]
+        return np.array(sizes + [0] * len(self.derived), np.int32)
 
     @cached_property
     def ignored(self) -> tuple[int, ...]:
         """The positions of the columns that hold names or identifiers, and are never split on."""
         return tuple(index for index, column in enumerate(self.columns) if column.kind is Kind.IGNORED)
+
+    def sources_of(self, index: int) -> tuple[int, ...]:
+        """The user's columns that one of `all_columns` depends on."""
+        return (index,) if index < len(self.columns) else self.derived[index - len(self.columns)].sources
 
     @cached_property
     def reader(self) -> Reader:
@@ -99,15 +111,27 @@ class Schema:
     def read_row(self, row: Any) -> NDArray[np.float64]:
         """Convert a dict of raw values or a sequence of them, with exactly the result of `read`."""
         values = self.reader.read_row(row)
-        if not self.derived:
-            return values
-        return np.concatenate([values, *(each.values(Table(1, values[np.newaxis])) for each in self.derived)])
+        return self._deriver.widened_row(values) if self.derived else values
 
     def with_derived(self, table: Table) -> Table:
         """A table of the user's columns, as the trees read it."""
-        return appended(table, self.derived) if self.derived else table
+        if not self.derived:
+            return table
+        if table.n_rows == 1 and isinstance(table.columns, np.ndarray):
+            return Table(1, self._deriver.widened_row(table.columns[0])[np.newaxis])
+        added = self._deriver.columns(table)
+        if not table.is_sparse:
+            return Table(table.n_rows, [*map(table.column, range(table.n_columns)), *added])
+        from scipy.sparse import csr_array, hstack
+
+        return Table(table.n_rows, hstack([table.columns, csr_array(added.T)], "csr"))
+
+    @cached_property
+    def _deriver(self) -> Deriver:
+        return Deriver(self.derived)
 
     def to_json(self) -> dict[str, Any]:
+        """All but the derived columns, whose lookups a model file keeps as arrays."""
         return schema_json.dump(self.columns, self.named, self.text_names)
 
     @classmethod
