@@ -5,7 +5,7 @@
 #   scripts/sanitize.sh thread [PYTEST ARGUMENT...]     the tests of threads, under ThreadSanitizer
 #   scripts/sanitize.sh fuzz [SECONDS]                  fuzzes dtree.load under AddressSanitizer (default: 1200)
 #
-# PYTHON (default: python) needs Cython, setuptools and the test extra. Fuzzing also needs clang and atheris.
+# PYTHON (default: python) needs the extra "sanitize". Fuzzing needs the extra "fuzz", and clang.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -40,7 +40,7 @@ run() {
 }
 
 common="log_path=$reports/report:allocator_may_return_null=1"
-# Python frees little at exit; tests/test_leaks.py looks for leaks. UBSan writes to no file beside
+# Python frees little at exit; tests/test_memory.py looks for leaks. UBSan writes to no file beside
 # AddressSanitizer, so it aborts, and AddressSanitizer reports that.
 export ASAN_OPTIONS=$common:detect_leaks=0:handle_abort=1:malloc_context_size=4
 export UBSAN_OPTIONS=$common:abort_on_error=1

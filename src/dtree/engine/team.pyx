@@ -1,12 +1,12 @@
 """Threads that share steps of a few microseconds, far too short to hand out through Python."""
 
-import threading
-
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
 )
+
+from dtree.engine.threads import start_threads
 
 
 cdef extern from "atomics.h" nogil:
@@ -47,10 +47,7 @@ cdef class Team:
 
     def __enter__(self):
         try:
-            for part in range(1, self.size):
-                thread = threading.Thread(target=self._help, args=(part,), name="dtree", daemon=True)
-                thread.start()
-                self.threads.append(thread)
+            start_threads(self._help, self.size - 1, self.threads)
         except BaseException:
             self.__exit__()
             raise
@@ -63,9 +60,9 @@ cdef class Team:
         while self.threads:
             self.threads.pop().join()
 
-    def _help(self, int part):
+    def _help(self, int helper):
         with nogil:
-            self.attend(part)
+            self.attend(helper + 1)
 
     cdef void run(self, Task task, void* owner) noexcept nogil:
         """Returns when `task(owner, part)` has run for every part."""
