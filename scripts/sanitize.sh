@@ -47,6 +47,9 @@ export UBSAN_OPTIONS=$common:abort_on_error=1
 export TSAN_OPTIONS=$common:die_after_fork=0:ignore_noninstrumented_modules=1
 # Captured descriptors would swallow the last words of a process that aborts.
 pytest=(-m pytest --capture=sys -p no:cacheprovider)
+# These drive other programs, repeat on larger data what others test, or measure glibc's allocator.
+pytest+=(--ignore=tests/{benchmarks,kernels,export/test_excel.py,export/test_sql.py,explaining/test_pictures.py})
+pytest+=(--ignore-glob='*example*' --ignore=tests/test_{memory,reference}.py)
 
 case $mode in
 address)

@@ -23,6 +23,7 @@ NUMBERS += [0.5, -0.0, 5e-324, 1e-300, 1e18, 1e300, 1.7e308, -1.7e308, np.inf, -
 TYPES = ["|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8", "<U2", "<M8[D]"]
 WORDS = ["mean", "vote", "sum", "median", "identity", "exp", "logistic", "double_logistic", "softmax"]
 WORDS += [*Kind, "", " ", "\0", "\ud800", "é", "NaN", "labels.0", "values", "decimal.Decimal", "builtins.int"]
+WORDS += ["+", "*", "/"]
 JSON_VALUES = [*NUMBERS, *WORDS, 2**70, 10**400, None, True, False, [], [[]], {}]
 
 
@@ -189,7 +190,7 @@ def _walk(model):
     few, every = Table(3, rows[:3]), Table(len(rows), rows)
     np.testing.assert_array_equal(model.leaves(few, 1), model.leaves(every, 1)[:3])
     np.testing.assert_array_equal(replace(model).combined(few, 1), model.combined(every, 1)[:3])
-    if model.schema.reader.reads_plain_numbers:
+    if model.schema.reader.reads_plain_numbers and not model.schema.derived:
         np.testing.assert_array_equal(model.apply(sparse.csr_array(rows), 1), model.leaves(every, 1))
 
 

@@ -1,13 +1,10 @@
 import datetime
 import enum
 import io
-import json
 import os
 import pickle
-import struct
 import subprocess
 import sys
-import zlib
 from decimal import Decimal
 
 import numpy as np
@@ -18,29 +15,12 @@ from numpy.testing import assert_array_equal
 
 import dtree
 from dtree.model import container
+from tests.model.damage import damaged, opened, packed, refuse_or_use, saved, sealed, sound_files, unpacked
 from tests.model.models import KINDS, combined, random_model, rows
-
-
-def saved(model):
-    file = io.BytesIO()
-    model.save(file)
-    return file.getvalue()
 
 
 def loaded(content):
     return dtree.load(io.BytesIO(content))
-
-
-def opened(content):
-    """The header and the arrays' bytes, going by docs/format.md alone."""
-    header_size, _ = struct.unpack_from("<QQ", content, 8)
-    return json.loads(content[24 : 24 + header_size]), bytearray(content[24 + header_size : -4])
-
-
-def sealed(header, body):
-    text = json.dumps(header).encode()
-    content = b"\x89dtree\r\n" + struct.pack("<QQ", len(text), len(body)) + text + body
-    return content + struct.pack("<I", zlib.crc32(content))
 
 
 SMALL = saved(random_model(*KINDS["binary"], n_trees=2, n_splits=4))
@@ -146,6 +126,39 @@ def test_a_wrong_header_under_a_right_checksum_never_crashes(wrong):
             part[key] = wrong
             assert_refused_or_usable(sealed(header, body))
             part[key] = right
+
+
+@pytest.fixture(scope="module")
+def files():
+    return sound_files()
+
+
+def test_every_kind_of_model_with_changes_under_a_right_checksum_is_refused_or_usable(files):
+    assert all(map(refuse_or_use, files.values()))
+    outcomes = {refuse_or_use(damaged(content, seed)) for content in files.values() for seed in range(20)}
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "number"),
+    [
+        ("entropy", "threshold", 1e300),  # a date
+        ("version_1_median_tree", "threshold", 40),  # an ordered category
+        ("version_1_median_tree", "threshold", -np.inf),
+        ("entropy", "values", 1e308),  # a class's share
+        ("entropy", "values", -0.5),
+        ("shallow", "values", np.nan),
+        ("shallow", "base", np.inf),
+        ("shallow", "weight", -1),
+        ("shallow", "n_rows", -1),
+    ],
+)
+def test_a_number_that_no_fit_produces_is_refused(files, name, array, number):
+    header, arrays = unpacked(files[name])
+    wrong = np.full(len(arrays[array]), number, np.int32 if array == "n_rows" else np.float64)
+    arrays[array] = np.where(np.isnan(arrays[array]), np.nan, wrong) if array == "threshold" else wrong
+    with pytest.raises(ValueError, match=r"damaged.*The model holds"):
+        loaded(packed(header, arrays))
 
 
 @pytest.mark.parametrize("failure", [OSError("No space left on device"), KeyboardInterrupt()])

@@ -14,6 +14,7 @@ from dtree.model.derived_columns import derived_to_json, with_derived_from_json
 from dtree.model.intervals import Calibration, Calibrator
 from dtree.model.labels import labels_from_json, labels_to_json
 from dtree.model.model import Model
+from dtree.model.possible import check_numbers
 from dtree.model.streams import File
 from dtree.table import Schema
 
@@ -41,6 +42,7 @@ def save(model: Model, file: File) -> None:
     """Writes a model to a path or a binary file object."""
     model.check()
     arrays = _as_arrays(model.trees)
+    check_numbers(model, arrays)
     if model.combine == "sum":
         arrays["base"] = model.base
     if model.tree_weights is not None:
@@ -105,6 +107,7 @@ def load(file: File) -> Model:
             **given,
         )
         model.check()
+        check_numbers(model, arrays)
     return model
 
 
