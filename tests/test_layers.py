@@ -4,14 +4,18 @@ import re
 import sys
 from pathlib import Path
 
-ENGINE = Path(__file__).resolve().parents[1] / "src" / "dtree" / "engine"
+import pytest
+
+PACKAGE = Path(__file__).resolve().parents[1] / "src" / "dtree"
 IMPORT = re.compile(r"^\s*(?:from ([\w.]+) c?import |c?import ([\w.]+))", re.MULTILINE)
 OUTSIDE = {"cpython", "cython", "libc", "numpy", *sys.stdlib_module_names}
+MAY_IMPORT = {"table": ("dtree.table",), "engine": ("dtree.table", "dtree.engine")}
 
 
-def test_the_compiled_engine_imports_nothing_from_a_later_layer_or_from_scikit_learn():
-    sources = [path.read_text(encoding="utf-8") for path in ENGINE.glob("*.p[xy][dx]")]
+@pytest.mark.parametrize("layer", sorted({path.parent.name for path in PACKAGE.glob("**/*.pyx")}))
+def test_compiled_modules_import_nothing_from_a_later_layer_or_from_scikit_learn(layer):
+    sources = [path.read_text(encoding="utf-8") for path in (PACKAGE / layer).glob("*.p[xy][dx]")]
     modules = {"".join(names) for source in sources for names in IMPORT.findall(source)}
-    assert "dtree.engine.criterion" in modules
-    others = {name for name in modules if not name.startswith(("dtree.engine", "dtree.table"))}
-    assert {name.partition(".")[0] for name in others} <= OUTSIDE
+    others = {name.partition(".")[0] for name in modules if not name.startswith(MAY_IMPORT[layer])}
+    assert others
+    assert others <= OUTSIDE

@@ -7,7 +7,6 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.nodes import Nodes
 from dtree.table import Column, Kind
 
 # A printed rule agrees with the model on every value of up to this many significant digits.
@@ -26,58 +25,33 @@ def shortened(threshold: float, digits: int = EXACT_DIGITS) -> float:
     return float(Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(repr(threshold)))
 
 
-def subtree_stop(nodes: Nodes, node: int) -> int:
-    """The node after this one's subtree."""
-    while nodes.right[node] >= 0:
-        node = int(nodes.right[node])
-    return node + 1
-
-
 class Conditions:
-    """The two answers to each split of one tree. `decimals` rounds numbers, which may change a rule."""
+    """The wording of some thresholds, each on the column at its place in `asked`.
+
+    They have up to so many significant `digits`. `decimals` rounds them instead, which may change a rule.
+    """
 
     def __init__(
         self,
-        nodes: Nodes,
-        levels: NDArray[np.int32],
         columns: Sequence[Column],
+        asked: NDArray[np.int32],
+        thresholds: NDArray[np.float64],
         decimals: int | None = None,
         digits: int = EXACT_DIGITS,
     ) -> None:
-        self._nodes, self._levels, self._columns, self._decimals = nodes, levels, columns, decimals
-        self._digits, self._crowded = digits, _crowded_columns(nodes, digits)
+        self._columns, self._decimals, self._digits = columns, decimals, digits
+        self._crowded = _crowded_columns(asked, thresholds, digits)
 
-    def of(self, node: int) -> tuple[str, str]:
+    def sides(self, index: int, threshold: float, missing_left: bool) -> tuple[str, str]:
         """What holds for the rows that go left, and for those that go right, without the column's name."""
-        threshold, missing_left = float(self._nodes.threshold[node]), self._nodes.missing_left[node]
         if threshold == math.inf:
             return "is not missing", "is missing"
-        if math.isnan(threshold):
-            listed, others = self._sets_of_levels(node)
-            return (others, listed) if missing_left else (listed, others)
-        index = int(self._nodes.column[node])
         if self._columns[index].boolean and 0 <= threshold < 1:
             left, right = "is False", "is True"
         else:
             bound = self.bound(index, threshold)
             left, right = f"<= {bound}", f">  {bound}"
         return (f"{left} or missing", right) if missing_left else (left, f"{right} or missing")
-
-    def _sets_of_levels(self, node: int) -> tuple[str, str]:
-        """The side without missing values, and the side with them and with every unseen level."""
-        levels = self._columns[self._nodes.column[node]].levels
-        listed = self._levels[self._nodes.level_start[node] : self._nodes.level_stop[node]].tolist()
-
-        def braced(codes: list[int]) -> str:
-            return "{" + ", ".join(repr(levels[code]) for code in codes) + "}"
-
-        n_others = len(levels) - len(listed)
-        if n_others == 0:
-            return "is not missing", "is missing"
-        if n_others > max(len(listed), FEW_LEVELS):
-            return f"in {braced(listed)}", f"not in {braced(listed)} or missing"
-        others = sorted(set(range(len(levels))).difference(listed))
-        return f"in {braced(listed)}", f"in {braced(others)} or missing"
 
     def strict_bound(self, index: int, threshold: float) -> str | None:
         """The `b` of an equal rule `column < b`, where rounding has left a threshold just short of it."""
@@ -105,10 +79,10 @@ class Conditions:
         return repr(shown).removesuffix(".0")
 
 
-def _crowded_columns(nodes: Nodes, digits: int) -> set[int]:
+def _crowded_columns(asked: NDArray[np.int32], thresholds: NDArray[np.float64], digits: int) -> set[int]:
     """The columns with thresholds so close together that they need every digit."""
-    is_cut = (nodes.column >= 0) & np.isfinite(nodes.threshold)
-    columns, thresholds = nodes.column[is_cut], nodes.threshold[is_cut]
+    is_cut = (asked >= 0) & np.isfinite(thresholds)
+    columns, thresholds = asked[is_cut], thresholds[is_cut]
     order = np.lexsort((thresholds, columns))
     columns, halves = columns[order], thresholds[order] / 2  # halved, so that no gap overflows
     gaps = np.diff(halves)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.nodes import expand
-from dtree.explaining.conditions import EXACT_DIGITS, FEW_LEVELS, Conditions, subtree_stop
+from dtree.engine.nodes import Nodes, expand
+from dtree.explaining.conditions import EXACT_DIGITS, FEW_LEVELS, Conditions
 from dtree.explaining.wording import Names, amount, digits_for, listed
 from dtree.model import Model
 
@@ -48,15 +48,20 @@ Path = dict[int, Region]
 """By column, in the order in which the tree first asks about them."""
 
 
+def subtree_stop(nodes: Nodes, node: int) -> int:
+    """The node after this one's subtree."""
+    while nodes.right[node] >= 0:
+        node = int(nodes.right[node])
+    return node + 1
+
+
 class Outline:
     """A Model of one tree, spelled out. Its thresholds have up to so many significant `digits`."""
 
     def __init__(self, model: Model, names: Names, digits: int = EXACT_DIGITS) -> None:
         self.model, self.names = model, names
         self.nodes = nodes = expand(model.trees[0])
-        self._conditions = Conditions(
-            nodes, model.trees[0].splits.levels, model.schema.all_columns, digits=digits
-        )
+        self._conditions = Conditions(model.schema.all_columns, nodes.column, nodes.threshold, digits=digits)
         self._n_levels = model.schema.n_levels
         self.is_weighted = not np.array_equal(nodes.weight, nodes.n_rows)
         outputs = model.by_output(nodes.value) if names.classes else []
@@ -71,7 +76,8 @@ class Outline:
 
     def outcome(self, node: int, digits: int = 4) -> str:
         if self.names.classes:
-            return ", ".join(map(list.__getitem__, self.names.classes, self.chosen[node]))
+            outputs = zip(self.names.classes, self.chosen[node], strict=True)
+            return ", ".join(labels[code] for labels, code in outputs)
         values = zip(self.nodes.value[node].tolist(), self._extra_digits, strict=True)
         return "; ".join(amount(value, digits + extra) for value, extra in values)
 

@@ -61,12 +61,11 @@ def _note(text: str) -> str:
 
 
 def _scores(report: "Report") -> str:
-    cards = [
-        f'<div class="score"><h3>{score.name}</h3><p><b>{ours}</b> <span>baseline {theirs}</span></p>'
-        f"{_note(score.meaning)}</div>"
-        for score in report.scores
-        for ours, theirs in [score.shown()]
-    ]
+    cards = []
+    for score in report.scores:
+        ours, theirs = score.shown()
+        figures = f"<p><b>{ours}</b> <span>baseline {theirs}</span></p>"
+        cards.append(f'<div class="score"><h3>{score.name}</h3>{figures}{_note(score.meaning)}</div>')
     baseline = _note(f"The baseline is what {report.test.baseline} would score.")
     return f'{baseline}<div class="scores">{"".join(cards)}</div>'
 
@@ -77,32 +76,37 @@ def _findings(findings: list[Finding]) -> str:
         "memorised noise, that one column gives the outcome away, or that the scores mislead. They cannot "
         "tell whether future rows will resemble these.</p></div>"
     )
-    return clear * all(each.is_harmless for each in findings) + "".join(
-        f'<div class="finding{" harmless" * each.is_harmless}"><h3>{escape(each.title)}</h3>'
+    boxes = [
+        f'<div class="{"finding harmless" if each.is_harmless else "finding"}"><h3>{escape(each.title)}</h3>'
         f"<p>{escape(each.evidence)}</p><p><b>Next step:</b> {escape(each.next_step)}</p></div>"
         for each in findings
-    )
+    ]
+    return "".join([clear, *boxes] if all(each.is_harmless for each in findings) else boxes)
 
 
 def _mistakes(test: Assessment) -> str:
-    labels, is_wrong = [escape(label) for label in test.labels], test.actual != test.predicted
-    opening = f"It is wrong for {is_wrong.sum():,} of {counted(test.n_rows)}."
-    if len(labels) > _MOST_CLASSES_IN_GRID:
-        pairs, counts = np.unique(
-            [test.actual[is_wrong], test.predicted[is_wrong]], axis=1, return_counts=True
-        )
-        lines = "".join(
-            f"<tr><td>{labels[pairs[0, at]]}</td><td>{labels[pairs[1, at]]}</td>"
-            f'<td class="n">{counts[at]:,}</td></tr>'
-            for at in np.argsort(-counts, kind="stable")[:_MOST_MISTAKES]
-        )
-        head = '<tr><th>Actual</th><th>Mistaken for</th><th class="n">Rows</th></tr>'
-        listing = (
-            _note(f"{opening} These are its commonest mistakes.")
-            + f'<table class="list">{head}{lines}</table>'
-        )
-        return listing if lines else _note(opening)
+    opening = f"It is wrong for {(test.actual != test.predicted).sum():,} of {counted(test.n_rows)}."
+    return (_list_of_mistakes if len(test.labels) > _MOST_CLASSES_IN_GRID else _grid)(test, opening)
 
+
+def _list_of_mistakes(test: Assessment, opening: str) -> str:
+    labels, is_wrong = [escape(label) for label in test.labels], test.actual != test.predicted
+    if not is_wrong.any():
+        return _note(opening)
+    pairs, counts = np.unique([test.actual[is_wrong], test.predicted[is_wrong]], axis=1, return_counts=True)
+    lines = "".join(
+        f"<tr><td>{labels[pairs[0, at]]}</td><td>{labels[pairs[1, at]]}</td>"
+        f'<td class="n">{counts[at]:,}</td></tr>'
+        for at in np.argsort(-counts, kind="stable")[:_MOST_MISTAKES]
+    )
+    head = '<tr><th>Actual</th><th>Mistaken for</th><th class="n">Rows</th></tr>'
+    return (
+        _note(f"{opening} These are its commonest mistakes.") + f'<table class="list">{head}{lines}</table>'
+    )
+
+
+def _grid(test: Assessment, opening: str) -> str:
+    labels = [escape(label) for label in test.labels]
     known, lines = test.combined.shape[1], ""
     for actual, row in enumerate(test.confusion):
         lines += f'<tr><th scope="row">{labels[actual]}</th>'

@@ -61,6 +61,8 @@ class Document(ABC):
 class Report(Document):
     """What `report` returns for one output. A notebook shows its page, and `print` its text.
 
+    `save(path)` writes that page as an HTML file, and `html` is its text.
+
     Attributes
     ----------
     summary : str
@@ -157,7 +159,7 @@ class Report(Document):
 
 
 class Reports(Document, Sequence[Report]):
-    """What `report` returns for several outputs: a `Report` for each, and all of them on one page."""
+    """What `report` returns for several outputs: a `Report` for each, and all on one page to `save`."""
 
     def __init__(self, reports: list[Report], title: str) -> None:
         self._reports, self.title = reports, title

@@ -31,9 +31,11 @@ class Rule:
 
     phrases: tuple[Phrase, ...] = field(repr=False)
     prediction: Any
+    """Exactly what `predict` returns."""
     outcome: str = field(repr=False)
     """The prediction as it is printed."""
     n_rows: int
+    """How many of the rows that the tree grew on it covers."""
     share: float
     """Of all the rows that the tree grew on."""
     purity: float | None
@@ -189,6 +191,7 @@ def rules(
     Parameters
     ----------
     model : estimator or Model
+        A tree or an ensemble.
     X : array, data frame or sparse matrix
         The rows on which to mimic the model. An ensemble needs them. A single tree is summarised in the same
         way if they are given, and otherwise spelled out exactly.

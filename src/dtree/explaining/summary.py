@@ -9,7 +9,7 @@ from dtree.engine.grow import grow_tree
 from dtree.engine.job import Rules, Sample, Targets
 from dtree.engine.nodes import expand
 from dtree.engine.ranks import presort
-from dtree.explaining.conditions import subtree_stop
+from dtree.explaining.outline import subtree_stop
 from dtree.model import Model
 from dtree.model.held_out import read_held_out
 from dtree.table import Column, Kind, Table

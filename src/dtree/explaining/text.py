@@ -1,5 +1,6 @@
 """A tree as indented text."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ from numpy.typing import NDArray
 
 from dtree.engine.nodes import Nodes, expand
 from dtree.engine.tree import LEAF
-from dtree.explaining.conditions import Conditions, subtree_stop
+from dtree.explaining.conditions import FEW_LEVELS, Conditions
+from dtree.explaining.outline import subtree_stop
 from dtree.explaining.source import tree_model_of
 from dtree.explaining.wording import Names
 from dtree.parameters import FLAG, NONE, check_parameters, integer
+from dtree.table.column import Level
 
 _ALLOWED = {
     "max_depth": [integer(0), NONE],
@@ -63,7 +66,15 @@ def export_text(
     check_parameters("export_text", locals(), _ALLOWED)
     model = tree_model_of(decision_tree, "export_text")
     names, nodes = Names(model, feature_names, class_names), expand(model.trees[0])
-    conditions = Conditions(nodes, model.trees[0].splits.levels, model.schema.all_columns, decimals)
+    conditions = Conditions(model.schema.all_columns, nodes.column, nodes.threshold, decimals)
+
+    def sides(node: int) -> tuple[str, str]:
+        index, threshold = int(nodes.column[node]), float(nodes.threshold[node])
+        if not math.isnan(threshold):
+            return conditions.sides(index, threshold, nodes.missing_left[node])
+        codes = model.trees[0].splits.levels[nodes.level_start[node] : nodes.level_stop[node]]
+        listed, others = _sets_of_levels(model.schema.all_columns[index].levels, codes.tolist())
+        return (others, listed) if nodes.missing_left[node] else (listed, others)
 
     def line(depth: int, text: str) -> str:
         return f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n"
@@ -80,10 +91,25 @@ def export_text(
         elif max_depth is not None and depth > max_depth:
             lines.append(line(depth, f"truncated branch of depth {_height(nodes, node)}"))
         else:
-            name, (left, right) = names.all_columns[nodes.column[node]], conditions.of(node)
+            name, (left, right) = names.all_columns[nodes.column[node]], sides(node)
             waiting.append((nodes.right[node], line(depth, f"{name} {right}")))
             waiting.append((nodes.left[node], line(depth, f"{name} {left}")))
     return "".join(lines)
+
+
+def _sets_of_levels(levels: tuple[Level, ...], listed: list[int]) -> tuple[str, str]:
+    """The side without missing values, and the side with them and with every unseen level."""
+
+    def braced(codes: list[int]) -> str:
+        return "{" + ", ".join(repr(levels[code]) for code in codes) + "}"
+
+    n_others = len(levels) - len(listed)
+    if n_others == 0:
+        return "is not missing", "is missing"
+    if n_others > max(len(listed), FEW_LEVELS):
+        return f"in {braced(listed)}", f"not in {braced(listed)} or missing"
+    others = sorted(set(range(len(levels))).difference(listed))
+    return f"in {braced(listed)}", f"in {braced(others)} or missing"
 
 
 def _leaf(

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from dtree.engine.candidates import Cuts, list_cuts
 from dtree.engine.job import Rules, Sample, Targets
-from dtree.engine.nodes import Nodes
 from dtree.engine.ranks import presort
 from dtree.engine.sides import leading_impurities
 from dtree.explaining.conditions import Conditions
@@ -77,16 +76,9 @@ def _describe(cuts: Cuts, data: TrainingData, targets: Targets) -> tuple[NDArray
 
 
 def _thresholds(cuts: Cuts, column: Column) -> list[str]:
-    """In the words of `export_text`, as if each cut were a node."""
-    size = len(cuts.threshold)
-    unused: Any = dict.fromkeys(Nodes._fields)
-    nodes = Nodes(**unused)._replace(
-        column=np.zeros(size, np.int32),
-        threshold=cuts.threshold,
-        missing_left=np.full(size, cuts.missing_left),
-    )
-    conditions = Conditions(nodes, np.empty(0, np.int32), [column])
-    return [conditions.of(cut)[0] for cut in range(size)]
+    """In the words of `export_text`."""
+    conditions = Conditions([column], np.zeros(len(cuts.threshold), np.int32), cuts.threshold)
+    return [conditions.sides(0, threshold, cuts.missing_left)[0] for threshold in cuts.threshold.tolist()]
 
 
 def _sets_of_levels(cuts: Cuts, column: Column, codes: NDArray[np.floating]) -> list[str]:

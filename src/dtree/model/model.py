@@ -263,16 +263,19 @@ class Model:
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns, if all were text."""
         if self.schema.names is None:
             raise AttributeError("The model has no feature_names_in_: it was fitted without column names.")
         return np.array(self.schema.names, object)
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns."""
         return len(self.schema.columns)
 
     @property
     def n_outputs_(self) -> int:
+        """The number of targets."""
         return self.n_outputs
 
     def __repr__(self) -> str:
