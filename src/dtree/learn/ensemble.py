@@ -1,6 +1,6 @@
 """Fits a forest, for classes or for values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
@@ -21,6 +21,7 @@ from dtree.learn.side_by_side import SAMPLING_PARAMETERS, SideBySide
 from dtree.learn.single import BaseTree
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
+from dtree.model.intervals import Calibrator
 from dtree.parameters import FLAG, FUNCTION, Allowed
 from dtree.table import TrainingData
 
@@ -34,6 +35,28 @@ class _Batch(NamedTuple):
     seeds: list[int]
     bags: Bags
     parameters: dict[str, Any]
+
+
+class Nursery:
+    """The steps of a fit that need the table. Here it is at hand; `dtree.dask` has it on other machines."""
+
+    def __init__(self, forest: "BaseForest", data: TrainingData) -> None:
+        self.forest, self.data = forest, data
+        self.bags = self._new_bags()
+
+    def grow(self, seeds: list[int]) -> list[Tree]:
+        return self.forest._grow(self.data, self.bags, seeds)
+
+    def calibrator(self, model: Model, new_in_bag: Callable[[], InBag]) -> Calibrator:
+        return calibrator_of(model.trees, self.data, new_in_bag)
+
+    def out_of_bag(self, model: Model, new_in_bag: Callable[[], InBag]) -> NDArray[np.float64]:
+        return model.out_of_bag(self.data.table, new_in_bag(), thread_count(self.forest.n_jobs))
+
+    def _new_bags(self) -> Bags:
+        forest = self.forest
+        weights = row_weights(self.data, None if forest._balances_each_sample else forest.class_weight)
+        return Bags.of(self.data, weights, forest.bootstrap, forest.max_samples)
 
 
 class BaseForest(SequenceOfMembers, SideBySide):
@@ -50,27 +73,27 @@ class BaseForest(SequenceOfMembers, SideBySide):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grows the forest on an array or a data frame. If that fails, an earlier fit stays whole."""
         self._check_parameters()
-        earlier = getattr(self, "model_", None) if self.warm_start else None
-        data = self._read(X, y, sample_weight, self.categorical_features, earlier)
+        data = self._read(X, y, sample_weight, self.categorical_features, self._earlier)
+        return self._fit_in(Nursery(self, data))
+
+    def _fit_in(self, nursery: Nursery) -> Self:
+        earlier, data, bags = self._earlier, nursery.data, nursery.bags
         trees, batches = (list(earlier.trees), self._batches) if earlier else ([], [])
         seed, seeds = self._new_seeds(len(trees))
-
-        weights = row_weights(data, None if self._balances_each_sample else self.class_weight)
-        bags = Bags.of(data, weights, self.bootstrap, self.max_samples)
         if earlier:
             self._check_warm_start(bags)
         if seeds:
-            trees += self._grow(data, bags, seeds)
+            trees += nursery.grow(seeds)
             parameters = {name: getattr(self, name) for name in _HANDED_TO_TREES}
             batches = [*batches, _Batch(seeds, bags, parameters)]
         combine = "vote" if self.voting == "hard" else "mean"
         model = Model(data.schema, trees, data.classes, data.y.shape[1], combine)
         if data.classes is None and self.bootstrap and _all_drew_from(bags, batches):
-            model = replace(model, calibrator=calibrator_of(model.trees, data, partial(_in_bag, batches)))
+            model = replace(model, calibrator=nursery.calibrator(model, partial(_in_bag, batches)))
 
         scores = {}
         if self.oob_score:
-            combined = model.out_of_bag(data.table, _in_bag(batches), thread_count(self.n_jobs))
+            combined = nursery.out_of_bag(model, partial(_in_bag, batches))
             metric = self.oob_score if callable(self.oob_score) else None
             scores = out_of_bag_attributes(model, data, combined, metric)
         self._adopt(model, _batches=batches, _seed=seed, **scores)
@@ -107,6 +130,11 @@ class BaseForest(SequenceOfMembers, SideBySide):
 
     def _in_bag(self) -> InBag:
         return _in_bag(self._batches)
+
+    @property
+    def _earlier(self) -> Model | None:
+        """The model that a warm start adds to."""
+        return getattr(self, "model_", None) if self.warm_start else None
 
     @property
     def _balances_each_sample(self) -> bool:

@@ -40,10 +40,22 @@ def balancing_factors(y: NDArray[np.int32], weights: NDArray[Any]) -> Weights:
     """Per row: what gives each class that has any weight the same total, multiplied over the outputs."""
     factors = np.ones(len(y))
     for codes in y.T:
-        totals = np.bincount(codes, weights)
-        fair_share = totals.sum() / np.count_nonzero(totals)
-        factors *= np.divide(fair_share, totals, out=np.zeros_like(totals), where=totals > 0)[codes]
+        factors *= _balancing(np.bincount(codes, weights))[codes]
     return factors
+
+
+def factors_by_class(labels: NDArray[Any], totals: Weights, class_weight: Any) -> Weights:
+    """What `row_weights` multiplies each class of a single output by, given what the classes weigh."""
+    if class_weight is None:
+        return np.ones(len(labels))
+    if isinstance(class_weight, str):
+        return _balancing(totals)
+    return _class_factors(_per_output(class_weight, 1)[0], labels.tolist())
+
+
+def _balancing(totals: NDArray[Any]) -> Weights:
+    fair_share = totals.sum() / np.count_nonzero(totals)
+    return np.divide(fair_share, totals, out=np.zeros_like(totals), where=totals > 0)
 
 
 def _per_output(class_weight: Any, n_outputs: int) -> list[dict[Any, float]]:

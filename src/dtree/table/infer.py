@@ -39,14 +39,14 @@ def infer_column(name: str, raw: Raw, kept: Mask | None, requested: bool) -> tup
         return _infer_typed(name, raw if kept is None else raw.take(kept)), raw
     coded = raw.coded()
     counts = (coded if kept is None else coded.take(kept)).counts().tolist()
-    values = _plain_values(name, coded, counts)
+    values = plain_values(name, coded, counts)
     n_values = sum(count for count, value in zip(counts, values, strict=True) if value is not None)
     if n_values == 0:
         return Column(name, Kind.EMPTY), coded
 
     if not (requested or coded.declared):
-        for kind, types, parse in _READINGS:
-            if (parsed := _parse_all(values, types, parse)) is not None:
+        for kind, types, parse in READINGS:
+            if (parsed := parse_all(values, types, parse)) is not None:
                 column = _measured_column(name, kind, parsed)
                 # The parsed values save parsing again, but lack those that only weightless rows hold.
                 return column, (replace(coded, values=parsed) if kept is None else coded)
@@ -56,11 +56,15 @@ def infer_column(name: str, raw: Raw, kept: Mask | None, requested: bool) -> tup
     if not requested and n_values >= FEWEST_IDENTIFIERS and 2 * n_distinct > n_values:
         return Column(name, Kind.IGNORED), coded
     if (len(values) if coded.ordered else n_distinct) > MAX_LEVELS:
-        raise ValueError(f"Column {name!r} has more than {MAX_LEVELS:,} levels. Group them, or drop it.")
+        raise too_many_levels(name)
     return Column(name, Kind.CATEGORY, levels_of(values, coded.ordered), coded.ordered), coded
 
 
-def _plain_values(name: str, coded: Coded, counts: list[int]) -> list[Plain]:
+def too_many_levels(name: str) -> ValueError:
+    return ValueError(f"Column {name!r} has more than {MAX_LEVELS:,} levels. Group them, or drop it.")
+
+
+def plain_values(name: str, coded: Coded, counts: list[int]) -> list[Plain]:
     """None stands in for a value that no row holds, unless it has a place in an order."""
     values: list[Plain] = []
     try:
@@ -75,14 +79,14 @@ def _plain_number(spelled: str) -> int | float | None:
     return None if text.has_leading_zero(spelled) else text.parse_number(spelled)
 
 
-_READINGS: list[tuple[Kind, tuple[type, ...], Callable[[str], Any]]] = [
+READINGS: list[tuple[Kind, tuple[type, ...], Callable[[str], Any]]] = [
     (Kind.NUMBER, (int, float), _plain_number),
     (Kind.DATE, (Instant,), text.parse_date),
     (Kind.DURATION, (Span,), lambda spelled: None),  # Text such as 06:00 may as well name a shift.
 ]
 
 
-def _parse_all(values: list[Plain], types: tuple[type, ...], parse: Callable[[str], Any]) -> list[Any] | None:
+def parse_all(values: list[Plain], types: tuple[type, ...], parse: Callable[[str], Any]) -> list[Any] | None:
     """Every value as one of `types` or missing; None if one is neither, or if all are missing."""
     parsed = []
     for value in values:
@@ -117,13 +121,13 @@ def _refuse_lookalikes(name: str, coded: Coded, values: list[Plain]) -> None:
         return  # Postal codes and the like.
 
     unparsed = min(
-        ({spelled for spelled in distinct if parse(spelled) is None} for _, _, parse in _READINGS), key=len
+        ({spelled for spelled in distinct if parse(spelled) is None} for _, _, parse in READINGS), key=len
     )
     faulty = [code for code, spelled in enumerate(spellings) if spelled in unparsed]
-    row = int(np.argmax(np.isin(coded.codes, faulty)))
+    code = int(coded.codes[np.argmax(np.isin(coded.codes, faulty))])
     raise ValueError(
-        f"Column {name!r} looks like numbers or dates, but row {row} holds "
-        f"{shown(spellings[int(coded.codes[row])])}. Only plain numbers (1234.5) and ISO 8601 dates "
+        f"Column {name!r} looks like numbers or dates, but row {coded.first_row(code)} holds "
+        f"{shown(spellings[code])}. Only plain numbers (1234.5) and ISO 8601 dates "
         "(2021-04-03) can be read without a guess. Convert the column, with None or NaN where a value is "
         "missing (see decimal, thousands and na_values in pandas.read_csv, or pandas.to_datetime and "
         "to_timedelta). If it is a category, name it in categorical_features."

@@ -28,8 +28,10 @@ def _is_missing(value: Any) -> bool:
         return False
 
 
-def read_weights(sample_weight: Any, n_rows: int, empty: Mask | None) -> NDArray[np.float64] | None:
-    """`empty` rows weigh nothing, whatever weight they were given."""
+def read_weights(
+    sample_weight: Any, n_rows: int, empty: Mask | None, is_part: bool = False
+) -> NDArray[np.float64] | None:
+    """`empty` rows weigh nothing, whatever weight they were given. So may all rows of a part of a table."""
     if sample_weight is None:
         if empty is None:
             return None
@@ -49,13 +51,18 @@ def read_weights(sample_weight: Any, n_rows: int, empty: Mask | None) -> NDArray
             f"sample_weight is {weights[row]} in row {row}. A weight must not be negative, NaN or "
             "infinite: use 0 to leave a row out."
         )
+    if not is_part:
+        check_total_weight(weights)
+    return weights
+
+
+def check_total_weight(weights: NDArray[np.float64]) -> None:
     with np.errstate(over="ignore"):
         total = weights.sum()
     if total == 0:
         raise ValueError("sample_weight is zero for every row. Give some row a non-zero weight.")
     if total == np.inf:
         raise ValueError("sample_weight adds up to more than float64 holds. Divide it by a constant.")
-    return weights
 
 
 def read_values(raw: Raw, name: str, empty: Mask | None) -> NDArray[np.float64]:

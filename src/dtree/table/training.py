@@ -52,14 +52,31 @@ def read_training_data(
     array([1. , 2.5])
     """
     source = open_table(X, accept_sparse)
+    y, weights, classes = read_targets(source, y, sample_weight, classify)
+    kept = kept_rows(weights)
+    if schema is None:
+        schema, table = _learn_schema(source, kept, categorical_features)
+    else:
+        table = schema.reader.read_columns(source, schema.reader.locate(source), kept)
+    return TrainingData(schema, table, y, weights, classes)
+
+
+def read_targets(
+    source: Source, y: Any, sample_weight: Any, classify: bool, is_part: bool = False
+) -> tuple[NDArray[Any], NDArray[np.float64] | None, list[NDArray[Any]] | None]:
+    """The `y`, `weights` and `classes` of `TrainingData`. A part of a table may have no row that counts."""
     n_rows = source.shape[0]
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     targets = open_per_row(y, "y", n_rows)
     outputs = {_output_name(targets, at): targets.column(at) for at in range(targets.shape[1])}
     empty = _empty_rows(source, outputs)
-    weights = read_weights(sample_weight, n_rows, empty)
-    kept = None if weights is None or weights.all() else weights > 0
+    if empty is not None and empty.all():
+        if not is_part:
+            raise ValueError("Every value in X and y is missing, so there is nothing to fit.")
+        zeros = np.zeros(targets.shape, np.int32 if classify else np.float64)
+        return zeros, np.zeros(n_rows), [np.empty(0)] * len(outputs) if classify else None
+    weights = read_weights(sample_weight, n_rows, empty, is_part)
 
     classes = None
     columns: list[NDArray[Any]]
@@ -70,13 +87,12 @@ def read_training_data(
             classes = [known.astype(y.dtype) for known in classes]
     else:
         columns = [read_values(raw, name, empty) for name, raw in outputs.items()]
-    y = columns[0][:, None] if len(columns) == 1 else np.stack(columns, axis=1)
+    return columns[0][:, None] if len(columns) == 1 else np.stack(columns, axis=1), weights, classes
 
-    if schema is None:
-        schema, table = _learn_schema(source, kept, categorical_features)
-    else:
-        table = schema.reader.read_columns(source, schema.reader.locate(source), kept)
-    return TrainingData(schema, table, y, weights, classes)
+
+def kept_rows(weights: NDArray[np.float64] | None) -> Mask | None:
+    """The rows with weight, unless that is all of them."""
+    return None if weights is None or weights.all() else weights > 0
 
 
 def _output_name(targets: Source, position: int) -> str:
@@ -101,16 +117,19 @@ def _empty_rows(source: Source, outputs: dict[str, Raw]) -> Mask | None:
             f"{name} contains NaN or another missing value in row {faulty[0]}{others} (counting from 0). "
             "Drop the rows without a target, or fill it in."
         )
-    if lacks_target.all():
-        raise ValueError("Every value in X and y is missing, so there is nothing to fit.")
     return lacks_target
 
 
-def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) -> tuple[Schema, Table]:
-    (n_rows, n_columns), labels = source.shape, source.labels
+def column_names(source: Source) -> list[str]:
+    n_columns, labels = source.shape[1], source.labels
     names = unnamed(n_columns) if labels is None else [str(label) for label in labels]
     if len(set(names)) < n_columns:
         raise duplicate_error([name for name, count in Counter(names).items() if count > 1], "X")
+    return names
+
+
+def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) -> tuple[Schema, Table]:
+    (n_rows, n_columns), labels, names = source.shape, source.labels, column_names(source)
     requested = requested_categories(categorical_features, names, labels is not None)
     if isinstance(source, Sparse):
         if requested:
@@ -131,9 +150,14 @@ def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) 
             arrays.append(no_values(n_rows))
         else:
             arrays.append(read_column(column, converter_of(column), raw, kept, unseen={}))
+    return schema_of(columns, labels), Table(n_rows, arrays)
+
+
+def schema_of(columns: list[Column], labels: list[Any] | None) -> Schema:
+    """The Schema of newly inferred columns, with a warning of those that may surprise."""
     _warn_of_surprises(columns)
     text_names = all(isinstance(label, str) for label in labels or ())
-    return Schema(tuple(columns), labels is not None, text_names), Table(n_rows, arrays)
+    return Schema(tuple(columns), labels is not None, text_names)
 
 
 def _warn_of_surprises(columns: list[Column]) -> None:
