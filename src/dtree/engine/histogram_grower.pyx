@@ -8,7 +8,7 @@ import numpy as np
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, NAN, isfinite
+from libc.math cimport INFINITY, NAN, floor, frexp, isfinite, ldexp
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint8_t, uint64_t
 
 from dtree.engine.bins cimport BinnedColumn, BinnedTable
@@ -383,8 +383,15 @@ cdef class HistogramGrower:
 
 cdef double _scale(double total, double largest, int bits) noexcept:
     """The most units per amount with which a block's rounded sum fits `bits`, and the table's 31."""
+    if not total > 0:
+        return 1
     cdef double block = min(total, largest * BLOCK_ROWS)
-    return min(((1 << bits) - 2.0 * BLOCK_ROWS) / block, (2.0 ** 30 - 2) / total, 1e300) if total > 0 else 1
+    cdef double most = min(((1 << bits) - 2.0 * BLOCK_ROWS) / block, (2.0 ** 30 - 2) / total, 1e300)
+    # The last bits of `total` depend on where rows without weight lie, and must not tip any rounding.
+    # So this keeps ten bits, and steps where no round number does.
+    cdef int exponent
+    cdef double steps = floor(ldexp(frexp(most, &exponent), 10) - 0.3183)
+    return ldexp(steps, exponent - 10)
 
 
 cdef void _start_rows(HistogramGrower self, int index) noexcept nogil:
