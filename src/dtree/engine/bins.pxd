@@ -35,5 +35,6 @@ cdef class BinnedTable:
     cdef Panel* panels
     cdef list column_bins, memory
 
+    cdef int lay_out_in_order(self) except -1
     cdef void* keep(self, array) except NULL
     cdef int add_byte(self, bundle, uint8_t[:, ::1] bins) except -1

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,14 @@ class BinnedTable:
     n_bytes: int
     n_panels: int
     histogram_size: int
-    def __init__(self, bins: NDArray[np.uint8], column_bins: list[ColumnBins], n_parts: int) -> None: ...
+    def __init__(
+        self,
+        bins: NDArray[np.uint8],
+        column_bins: list[ColumnBins],
+        n_parts: int,
+        is_shard: bool = False,
+        stow: Callable[[NDArray[np.uint8]], NDArray[np.uint8]] | None = None,
+    ) -> None: ...
 
 def encode_tables(
     tables: Sequence[Table], column_bins: list[ColumnBins], n_threads: int

@@ -34,25 +34,40 @@ def encode_tables(tables, column_bins, int n_threads):
 
 @cython.final
 cdef class BinnedTable:
-    """Takes the result of `encode_tables`. Its panels can be shared equally among `n_parts` threads."""
+    """Takes the result of `encode_tables`. Its panels can be shared equally among `n_parts` threads.
 
-    def __cinit__(self, bins, list column_bins, int n_parts):
+    A table that `is_shard` of a larger one keeps even its constant columns, and lays its histograms out in
+    the columns' order, so that those of all shards add up. `stow` may move each panel to other memory.
+    """
+
+    def __cinit__(self, bins, list column_bins, int n_parts, bint is_shard=False, stow=None):
         self.n_rows, self.n_sources = bins.shape[1] - OVERREAD, len(column_bins)
         self.column_bins, self.memory = column_bins, [bins]
         rows = bins[:, :self.n_rows]
-        varying = np.flatnonzero(rows.min(axis=1) < rows.max(axis=1)).tolist() or [0]
+        varying = range(self.n_sources)
+        if not is_shard:
+            varying = np.flatnonzero(rows.min(axis=1) < rows.max(axis=1)).tolist() or [0]
         bundles = bundle_columns(rows, {source: column_bins[source].n_bins for source in varying})
         self.columns = <BinnedColumn*>self.keep(np.zeros(len(varying) * sizeof(BinnedColumn), np.uint8))
         self.bytes = <Byte*>self.keep(np.zeros(len(bundles) * sizeof(Byte), np.uint8))
         for bundle in bundles:
             self.add_byte(bundle, bins)
+        if is_shard:
+            self.lay_out_in_order()
 
         self.n_panels = min(((self.n_bytes - 1) // (PANEL_WIDTH * n_parts) + 1) * n_parts, self.n_bytes)
         self.panels = <Panel*>self.keep(np.zeros(self.n_panels * sizeof(Panel), np.uint8))
         for index in range(self.n_panels):
             first, stop = [<Py_ssize_t>self.n_bytes * place // self.n_panels for place in (index, index + 1)]
             panel = interleave([bundle.codes for bundle in bundles[first:stop]])
-            self.panels[index] = Panel(<uint8_t*>self.keep(panel), first, stop)
+            self.panels[index] = Panel(<uint8_t*>self.keep(stow(panel) if stow else panel), first, stop)
+
+    cdef int lay_out_in_order(self) except -1:
+        cdef Py_ssize_t index, start = 0
+        for index in np.argsort([self.columns[index].source for index in range(self.n_columns)]):
+            self.columns[index].start = start
+            start += 3 * self.columns[index].pitch
+        return 0
 
     cdef void* keep(self, array) except NULL:
         self.memory.append(array)

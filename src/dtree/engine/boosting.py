@@ -67,10 +67,10 @@ class Booster:
             self.drawn_weights = draw_weights(self.weights, len(self.y), self._n_fitted, n_drawn, seed)
         self.loss.start_round(self.shaper.gradients, self.y, self.scores, self.drawn_weights)
         if self._min_hessian is None:
-            typical = self.loss.typical_hessian(self.y, self.weights) * self._total_weight / self._n_fitted
-            self._min_hessian = _MIN_HESSIAN * typical
+            typical = self.loss.typical_hessian(self.y, self.weights)
+            self._min_hessian = least_hessian(typical, self._total_weight, self._n_fitted)
         return [
-            self._add_tree(output, self._min_hessian, seed + (output << 32))
+            self._add_tree(output, self._min_hessian, tree_seed(seed, output))
             for output in range(len(self.scores))
         ]
 
@@ -80,15 +80,29 @@ class Booster:
         shape = self.shaper.shape(weights, self._total_weight, min_hessian, seed)
         steps, node_weights = gradients.newton_steps(shape.leaves, len(shape.n_rows), self.pace.l2)
         steps = self.loss.steps(steps, shape.leaves, self.y, self.scores, weights)
-        if shape.bounds is not None:
-            steps = np.clip(steps, shape.bounds[:, 0], shape.bounds[:, 1])
-        if (longest := self.pace.longest_step) is not None:
-            steps = np.minimum(np.maximum(steps, -longest), longest)
-        steps *= self.pace.learning_rate
-        gradients.add_steps(shape.leaves, steps, self.scores[output])
+        tree = stepped_tree(shape, steps, node_weights, self.pace)
+        gradients.add_steps(shape.leaves, tree.summaries.values, self.scores[output])
+        return tree
 
-        if node_weights is None:
-            node_weights = shape.n_rows.astype(np.float64)
-        sum_upwards(shape.splits.column, node_weights, steps)
-        summaries = Summaries(shape.n_rows, node_weights, shape.loss / node_weights, steps, None, None)
-        return Tree(shape.splits, summaries, 1, Impurity.SQUARE, 1.0)
+
+def tree_seed(round_seed: int, output: int) -> int:
+    return round_seed + (output << 32)
+
+
+def least_hessian(typical: float, total_weight: float, n_fitted: int) -> float:
+    """What a leaf must reach, given the loss's typical hessian."""
+    return _MIN_HESSIAN * (typical * total_weight / n_fitted)
+
+
+def stepped_tree(shape: Shape, steps: Floats, node_weights: Floats | None, pace: Pace) -> Tree:
+    """The tree whose leaves take these steps, within their limits and at the learning rate."""
+    if shape.bounds is not None:
+        steps = np.clip(steps, shape.bounds[:, 0], shape.bounds[:, 1])
+    if (longest := pace.longest_step) is not None:
+        steps = np.minimum(np.maximum(steps, -longest), longest)
+    steps *= pace.learning_rate
+    if node_weights is None:
+        node_weights = shape.n_rows.astype(np.float64)
+    sum_upwards(shape.splits.column, node_weights, steps)
+    summaries = Summaries(shape.n_rows, node_weights, shape.loss / node_weights, steps, None, None)
+    return Tree(shape.splits, summaries, 1, Impurity.SQUARE, 1.0)

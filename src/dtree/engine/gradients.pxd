@@ -36,5 +36,13 @@ cdef class Gradients:
     cdef const double* steps
     cdef double* scores
 
+    cdef int64_t[:, ::1] add_up(self, const int32_t[::1] leaves, Py_ssize_t n_nodes)
+
     cdef inline Py_ssize_t first(self, int part) noexcept nogil:
         return first_row_of(part, self.team.size, self.n_rows)
+
+
+cdef Magnitudes total_magnitudes(const double[:, ::1] by_chunk) except *
+cdef object measures_of(Magnitudes sizes)
+cdef void choose_scales(Magnitudes magnitudes, double total_weight, double* scales) noexcept
+cdef tuple steps_of(const int64_t[:, ::1] sums, const double* scales, double l2)

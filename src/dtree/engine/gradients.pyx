@@ -1,11 +1,9 @@
 """The passes over all rows that each boosted tree needs: derivatives before it, and its steps after."""
 
-import math
-
 import numpy as np
 
 cimport cython
-from libc.math cimport isfinite
+from libc.math cimport frexp, isfinite, ldexp
 
 from dtree.engine.boost_kernels cimport LossKind
 from dtree.engine.simd cimport active_kernels
@@ -15,6 +13,7 @@ cdef enum:
     SUM_BITS = 62
     # Successive rows add to different copies of the sums, so that they need not wait for each other.
     COPIES = 4
+    N_MEASURES = 5  # the fields of Magnitudes
 
 
 @cython.final
@@ -26,7 +25,7 @@ cdef class Gradients:
         self.pulls, self.hessians = np.empty(n_rows), np.empty(n_rows)
         cdef double[::1] pulls = self.pulls, hessians = self.hessians
         self.pull_of, self.hessian_of = &pulls[0], &hessians[0]
-        self.by_chunk = np.empty(((n_rows - 1) // CHUNK_ROWS + 1, sizeof(Magnitudes) // sizeof(double)))
+        self.by_chunk = np.empty(((n_rows - 1) // CHUNK_ROWS + 1, N_MEASURES))
 
     def softmax(self, const double[:, ::1] scores, double[:, ::1] shares):
         """Both are classes by rows."""
@@ -52,45 +51,42 @@ cdef class Gradients:
             self.weight_of = &weights[0]
         with nogil:
             self.team.run(<Task>_weigh, <void*>self)
-        cdef Magnitudes total = Magnitudes(0, 0, 0, 0, 0), chunk
-        cdef Py_ssize_t index
-        for index in range(self.by_chunk.shape[0]):
-            chunk = (<Magnitudes*>&self.by_chunk[index, 0])[0]
-            total = Magnitudes(
-                total.pull + chunk.pull, max(total.largest_pull, chunk.largest_pull),
-                total.squared_pull + chunk.squared_pull,
-                total.hessian + chunk.hessian, max(total.largest_hessian, chunk.largest_hessian),
-            )
-        if not (isfinite(total.pull) and isfinite(total.hessian)):
-            raise ValueError(
-                "The gradients of the loss are no longer finite. Lower learning_rate, or rescale y."
-            )
-        self.magnitudes = total
+        self.magnitudes = total_magnitudes(self.by_chunk)
+
+    @property
+    def measures(self):
+        """The magnitudes that `weigh` found, as floats. A shard of a table is given those of the whole."""
+        return measures_of(self.magnitudes)
+
+    @measures.setter
+    def measures(self, const double[::1] measures):
+        self.magnitudes = total_magnitudes(np.reshape(measures, (1, N_MEASURES)))
 
     def newton_steps(self, const int32_t[::1] leaves, Py_ssize_t n_nodes, double l2):
-        """Each node's step and weight, given each row's leaf. Sums are of integers, so their order is free.
+        """Each node's step and weight, given each row's leaf.
 
         Without weights there is nothing to add up, and the second result is None.
         """
+        steps, weights = steps_of(self.add_up(leaves, n_nodes), self.scales, l2)
+        return steps, None if self.weight_of == NULL else weights
+
+    def leaf_sums(self, const int32_t[::1] leaves, Py_ssize_t n_nodes):
+        """Nodes by sums, which the shards of a table can add up for a `Scout`."""
+        return np.array(self.add_up(leaves, n_nodes))
+
+    cdef int64_t[:, ::1] add_up(self, const int32_t[::1] leaves, Py_ssize_t n_nodes):
+        """Each leaf's pull, hessian and weight. Sums are of integers, so their order is free."""
         _require_rows(self, leaves.shape[0], leaves.shape[0])
         self.leaf_of, self.sums = &leaves[0], np.zeros((self.team.size * COPIES, n_nodes + 1, 4), np.int64)
-        for index, total in enumerate((self.magnitudes.pull, self.magnitudes.hessian, self.total_weight)):
-            self.scales[index] = math.ldexp(1, min(SUM_BITS - math.frexp(total)[1], 1000))
-        step_array, weight_array = np.zeros(n_nodes), np.zeros(n_nodes)
-        cdef double[::1] steps = step_array, weights = weight_array
+        choose_scales(self.magnitudes, self.total_weight, self.scales)
         cdef Py_ssize_t node, part, field
-        cdef double hessian
         with nogil:
             self.team.run(<Task>_sum_leaves, <void*>self)
             for node in range(n_nodes):
                 for part in range(1, self.sums.shape[0]):
                     for field in range(3):
                         self.sums[0, node, field] += self.sums[part, node, field]
-                hessian = self.sums[0, node, 1] / self.scales[1] + l2
-                if hessian > 0:
-                    steps[node] = self.sums[0, node, 0] / self.scales[0] / hessian
-                weights[node] = max(self.sums[0, node, 2], 1) / self.scales[2]
-        return step_array, None if self.weight_of == NULL else weight_array
+        return self.sums[0, :n_nodes]
 
     def add_steps(self, const int32_t[::1] leaves, const double[::1] steps, double[::1] scores):
         """Adds the step of each row's leaf to its score."""
@@ -98,6 +94,48 @@ cdef class Gradients:
         self.leaf_of, self.steps, self.scores = &leaves[0], &steps[0], &scores[0]
         with nogil:
             self.team.run(<Task>_add_steps, <void*>self)
+
+
+cdef Magnitudes total_magnitudes(const double[:, ::1] by_chunk) except *:
+    cdef Magnitudes total = Magnitudes(0, 0, 0, 0, 0), chunk
+    cdef Py_ssize_t index
+    for index in range(by_chunk.shape[0]):
+        chunk = (<const Magnitudes*>&by_chunk[index, 0])[0]
+        total = Magnitudes(
+            total.pull + chunk.pull, max(total.largest_pull, chunk.largest_pull),
+            total.squared_pull + chunk.squared_pull,
+            total.hessian + chunk.hessian, max(total.largest_hessian, chunk.largest_hessian),
+        )
+    if not (isfinite(total.pull) and isfinite(total.hessian)):
+        raise ValueError("The gradients of the loss are no longer finite. Lower learning_rate, or rescale y.")
+    return total
+
+
+cdef object measures_of(Magnitudes sizes):
+    return np.array([sizes.pull, sizes.largest_pull, sizes.squared_pull, sizes.hessian, sizes.largest_hessian])
+
+
+cdef void choose_scales(Magnitudes magnitudes, double total_weight, double* scales) noexcept:
+    """The units in which pulls, hessians and weights are summed by leaf."""
+    cdef double[3] totals = [magnitudes.pull, magnitudes.hessian, total_weight]
+    cdef int field, exponent
+    for field in range(3):
+        frexp(totals[field], &exponent)
+        scales[field] = ldexp(1, min(SUM_BITS - exponent, 1000))
+
+
+cdef tuple steps_of(const int64_t[:, ::1] sums, const double* scales, double l2):
+    """Each node's Newton step and weight."""
+    step_array, weight_array = np.zeros(sums.shape[0]), np.zeros(sums.shape[0])
+    cdef double[::1] steps = step_array, weights = weight_array
+    cdef Py_ssize_t node
+    cdef double hessian
+    for node in range(sums.shape[0]):
+        hessian = sums[node, 1] / scales[1] + l2
+        if hessian > 0:
+            steps[node] = sums[node, 0] / scales[0] / hessian
+        weights[node] = max(sums[node, 2], 1) / scales[2]
+    return step_array, weight_array
 
 
 cdef int _require_rows(Gradients self, Py_ssize_t size, Py_ssize_t other_size) except -1:

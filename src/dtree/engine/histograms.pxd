@@ -17,7 +17,7 @@ cdef struct Counter:
     const Panel* panels
     int32_t n_panels
     const uint64_t* cell_of_row
-    bint skips_rows  # whether so many rows lack weight that it pays to leave them out
+    bint skips_rows  # those without weight
     # Unless NULL, this hears of each run of columns as soon as they are whole, and so still in the cache.
     Listener on_counted
     void* owner
@@ -27,3 +27,8 @@ cdef struct Counter:
 cdef void fill_histogram(
     Counter* counter, const int32_t* rows, int32_t n_rows, int32_t* histogram
 ) noexcept nogil
+
+
+cdef inline bint pays_to_skip(Py_ssize_t n_weighted, Py_ssize_t n_rows) noexcept nogil:
+    """Whether so many rows lack weight that it is quicker to drop them before counting."""
+    return n_weighted < 0.85 * n_rows

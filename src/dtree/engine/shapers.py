@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,11 +73,15 @@ class HistogramShaper:
 
     def shape(self, weights: Floats | None, total_weight: float, min_hessian: float, seed: int) -> Shape:
         self.gradients.weigh(weights, total_weight)
-        arrays = self._grower.grow(seed, min_hessian)
-        drafted = Summaries._make(arrays[len(Splits._fields) :])
-        bounds = drafted.values.reshape(-1, 2) if len(drafted.values) else None
-        splits = Splits._make(arrays[: len(Splits._fields)])
-        return Shape(splits, drafted.n_rows, drafted.impurity, self._grower.leaves, bounds)
+        return shape_of(self._grower.grow(seed, min_hessian), self._grower.leaves)
+
+
+def shape_of(arrays: Sequence[NDArray[Any]], leaves: Leaves) -> Shape:
+    """Takes the draft of a `Planner`."""
+    drafted = Summaries._make(arrays[len(Splits._fields) :])
+    bounds = drafted.values.reshape(-1, 2) if len(drafted.values) else None
+    splits = Splits._make(arrays[: len(Splits._fields)])
+    return Shape(splits, drafted.n_rows, drafted.impurity, leaves, bounds)
 
 
 def plan_threads(n_rows: int, n_columns: int, n_bins: int, n_threads: int) -> tuple[int, bool]:
