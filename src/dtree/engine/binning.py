@@ -80,7 +80,7 @@ def choose_bins(
 
 
 def sample_places(n_rows: int) -> NDArray[np.intp]:
-    """The rows that set the edges: one from each stretch, so that neither sorted nor periodic data misleads."""
+    """The rows that set the edges: one from each stretch, so that no sorted or periodic data misleads."""
     if n_rows <= SAMPLE_ROWS:
         return np.arange(n_rows)
     offsets = np.random.PCG64(0).random_raw(SAMPLE_ROWS) % (n_rows // SAMPLE_ROWS)

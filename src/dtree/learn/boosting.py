@@ -108,10 +108,16 @@ class BaseBoosting(StagedEstimator):
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, categorical_features: Any, loss_share: Any
     ) -> Problem:
-        earlier = self._sums if self.warm_start and "_seed" in vars(self) else None
-        data = self._read(X, y, sample_weight, categorical_features, earlier)
+        data = self._read(X, y, sample_weight, categorical_features, self._earlier)
         self._require_one_output(data, y)
-        weights = row_weights(data, self.class_weight)
+        return self._pose_on(data, loss_share)
+
+    @property
+    def _earlier(self) -> Model | None:
+        return self._sums if self.warm_start and "_seed" in vars(self) else None
+
+    def _pose_on(self, data: TrainingData, loss_share: Any) -> Problem:
+        earlier, weights = self._earlier, row_weights(data, self.class_weight)
         targets = data.y[:, 0].astype(np.float64, copy=False)
         loss = (
             class_loss(self.loss, len(data.classes[0])) if data.classes else value_loss(self.loss, loss_share)

@@ -10,9 +10,10 @@ from sklearn.utils import _safe_indexing
 
 from dtree.engine.binning import choose_bins
 from dtree.engine.boosting import Booster, Pace
-from dtree.engine.losses import Custom, Floats, Gauge, Huber
+from dtree.engine.losses import Custom, Floats, Gauge, Huber, Loss
 from dtree.engine.shapers import HistogramRules, HistogramShaper
 from dtree.engine.threads import thread_count
+from dtree.engine.tree import Tree
 from dtree.learn.base import in_terms_of
 from dtree.learn.boosting import (
     BOOSTING_PARAMETERS,
@@ -20,10 +21,10 @@ from dtree.learn.boosting import (
     Problem,
     checked_targets,
     hold_out,
-    scaled_tolerance,
     share,
 )
 from dtree.learn.growth import columns_tried, directions_of, limit_of
+from dtree.learn.histories import Histories, Judge
 from dtree.learn.staged import round_seeds
 from dtree.learn.weights import n_weighted_rows, row_weights
 from dtree.model import Model
@@ -61,7 +62,6 @@ _AUTO_STOPPING_ROWS = 10_000
 _MOST_SCORED_ROWS = 10_000
 
 Rows = NDArray[np.intp]
-Judge = Callable[[Callable[[], Model]], float]
 
 
 class BaseHistogramBoosting(BaseBoosting):
@@ -83,13 +83,10 @@ class BaseHistogramBoosting(BaseBoosting):
     ) -> Self:
         """Boosts on an array or a data frame. `X_val` and `y_val` are rows for early stopping to watch."""
         self._check_parameters()
-        categories = None if _is_word(self.categorical_features, "from_dtype") else self.categorical_features
-        problem = self._pose(X, y, sample_weight, categories, self.quantile)
+        problem = self._pose(X, y, sample_weight, self.categorical_features, self.quantile)
         data, n_rows = problem.data, len(problem.y)
         given = self._read_validation(problem, X_val, y_val, sample_weight_val)
-        stops_early = self.early_stopping
-        if stops_early == "auto":
-            stops_early = given is not None or n_weighted_rows(data, problem.weights) > _AUTO_STOPPING_ROWS
+        stops_early = given is not None or self._stops_early(n_weighted_rows(data, problem.weights))
 
         # Validation rows ride along without weight, so their scores cost no prediction.
         tables, fitted_weights, held = [data.table], problem.weights, None
@@ -111,17 +108,12 @@ class BaseHistogramBoosting(BaseBoosting):
         )
         shaper = HistogramShaper(tables, column_bins, rules, n_threads)
         if earlier:
-            base, trees = earlier.base, list(earlier.trees)
+            base = earlier.base
             scores = np.concatenate([earlier.scores(table, n_threads) for table in tables]).T.copy()
         else:
-            base, trees = problem.loss.base(problem.y, fitted_weights), []
+            base = problem.loss.base(problem.y, fitted_weights)
             scores = base[:, np.newaxis].repeat(len(problem.y), axis=1)
-        longest_step = None if problem.loss.link == "identity" else _LONGEST_LOG_STEP + 2 * (len(scores) - 1)
-        pace = Pace(self.learning_rate, self.l2_regularization, self.subsample, longest_step)
-        booster = Booster(shaper, problem.loss, problem.y, fitted_weights, scores, pace)
-
-        def model() -> Model:
-            return problem.model(trees, base)
+        booster = Booster(shaper, problem.loss, problem.y, fitted_weights, scores, self._pace(problem.loss))
 
         judges: list[Judge] = []
         if stops_early:
@@ -129,18 +121,8 @@ class BaseHistogramBoosting(BaseBoosting):
             judges.append(self._judge(judged, scores, np.arange(n_rows) if fitted is None else fitted, X, 0))
         if held is not None:
             judges.append(self._judge(judged, scores, held, *((X, 0) if given is None else (X_val, n_rows))))
-        histories = _Histories(judges, model, self if earlier else None, isinstance(problem.loss, Custom))
         with shaper.team:
-            first = len(trees) // len(scores)
-            for seed in round_seeds(problem.seed, first, self.max_iter, type(self).__name__, self.verbose):
-                if histories.have_stalled(self.n_iter_no_change, self.tol):
-                    break
-                trees += booster.add_round(seed)
-                histories.record()
-        self._adopt(
-            model(), _seed=problem.seed, do_early_stopping_=bool(stops_early), **histories.attributes()
-        )
-        return self
+            return self._boost(problem, base, booster.add_round, judges)
 
     @property
     def n_iter_(self) -> int:
@@ -153,6 +135,33 @@ class BaseHistogramBoosting(BaseBoosting):
         if hasattr(routing.fit, "add_auto_request"):
             routing.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
         return routing
+
+    def _boost(
+        self, problem: Problem, base: Floats, add_round: Callable[[int], list[Tree]], judges: list[Judge]
+    ) -> Self:
+        """Adds rounds until there are enough, or the last of the judges sees no more gain."""
+        trees = list(problem.earlier.trees) if problem.earlier else []
+
+        def model() -> Model:
+            return problem.model(trees, base)
+
+        is_relative = isinstance(problem.loss, Custom)
+        histories = Histories(judges, model, self if problem.earlier else None, is_relative)
+        first = len(trees) // len(base)
+        for seed in round_seeds(problem.seed, first, self.max_iter, type(self).__name__, self.verbose):
+            if histories.have_stalled(self.n_iter_no_change, self.tol):
+                break
+            trees += add_round(seed)
+            histories.record()
+        self._adopt(model(), _seed=problem.seed, do_early_stopping_=bool(judges), **histories.attributes())
+        return self
+
+    def _stops_early(self, n_rows: int) -> bool:
+        return n_rows > _AUTO_STOPPING_ROWS if self.early_stopping == "auto" else bool(self.early_stopping)
+
+    def _pace(self, loss: Loss) -> Pace:
+        longest_step = None if loss.link == "identity" else _LONGEST_LOG_STEP + 2 * (loss.n_scores - 1)
+        return Pace(self.learning_rate, self.l2_regularization, self.subsample, longest_step)
 
     def _rules(self, data: TrainingData) -> HistogramRules:
         schema = data.schema
@@ -226,42 +235,6 @@ class BaseHistogramBoosting(BaseBoosting):
         return judge
 
 
-class _Histories:
-    """The scores before the first round and after each: of the training rows, then of any validation rows."""
-
-    _NAMES = ("train_score_", "validation_score_")
-
-    def __init__(
-        self, judges: list[Judge], model: Callable[[], Model], earlier: Any, is_relative: bool
-    ) -> None:
-        self._judges, self._model = judges, model
-        self._scores = [list(getattr(earlier, name, ())) for name in self._NAMES[: len(judges)]]
-        self._shifts = [0.0] * len(judges)
-        for index, scores in enumerate(self._scores):
-            first = judges[index](model)
-            if not scores:
-                scores.append(first)
-            elif is_relative:
-                self._shifts[index] = scores[-1] - first
-        self._n_kept = len(self._scores[-1]) if judges else 0
-
-    def record(self) -> None:
-        for judge, scores, shift in zip(self._judges, self._scores, self._shifts, strict=True):
-            scores.append(judge(self._model) + shift)
-
-    def have_stalled(self, patience: int, tolerance: float) -> bool:
-        """Whether none of the latest rounds beat the one before them. A fit adds at least one round."""
-        if not self._judges or len(watched := self._scores[-1]) <= max(patience, self._n_kept):
-            return False
-        tolerance = scaled_tolerance(tolerance, watched[0])
-        return not any(score > watched[-patience - 1] + tolerance for score in watched[-patience:])
-
-    def attributes(self) -> dict[str, Floats]:
-        return {
-            name: np.array(scores) for name, scores in zip(self._NAMES, [*self._scores, [], []], strict=False)
-        }
-
-
 def _with_steady_loss(problem: Problem, booster: Booster, base: Floats) -> Problem:
     """Huber's bound moves every round. Rounds can only be compared under one bound: that of the first."""
     if not isinstance(problem.loss, Huber):
@@ -299,7 +272,3 @@ def _place_of(column: Any, schema: Schema, parameter: str) -> int:
 
 def _or_ones(weights: Floats | None, n_rows: int) -> Floats:
     return np.ones(n_rows) if weights is None else weights
-
-
-def _is_word(value: Any, word: str) -> bool:
-    return isinstance(value, str) and value == word

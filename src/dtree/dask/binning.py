@@ -1,0 +1,108 @@
+"""Chooses the bins of a partitioned table, from the same sample of rows as a local fit."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import dask
+import numpy as np
+from numpy.typing import NDArray
+
+from dtree.dask.partitions import Partitions, merged
+from dtree.dask.shards import Place, Reading
+from dtree.engine.bin_search import equal_count_edges
+from dtree.engine.binning import ColumnBins, LevelTotals, level_bins, level_totals, sample_places
+from dtree.engine.losses import Floats, Loss
+
+# The sample is put together this many columns at a time, so that a wide one is never in one place.
+_BLOCK_COLUMNS = 16
+
+
+@dataclass
+class _Numbers:
+    sampled: NDArray[np.floating]
+    rare: NDArray[np.floating]
+    """Distinct values, from the partitions whose sample has too few to fill the bins."""
+
+    def plus(self, other: "_Numbers") -> "_Numbers":
+        return _Numbers(np.append(self.sampled, other.sampled), _spaced(np.append(self.rare, other.rare)))
+
+
+Block = list[_Numbers | LevelTotals]
+
+
+def choose_bins(
+    partitions: Partitions, reading: Reading, places: list[Place], held: list[Any], max_bins: int
+) -> tuple[list[ColumnBins], Floats, Floats]:
+    """Each column's bins. Also a few targets and their weights, whose mean is that of the fitted rows."""
+    starts = np.cumsum([0, *(place.n_fitted for place in places)])
+    sampled = sample_places(int(starts[-1]))
+    by_place = np.split(sampled, np.searchsorted(sampled, starts[1:-1]))
+    shared = partitions.cluster.share(reading)
+    tasks = [
+        partitions.apply(_sample, place.partition, shared, place, held[place.number], rows - start, max_bins)
+        for place, rows, start in zip(places, by_place, starts, strict=False)
+        if place.n_fitted
+    ]
+    n_blocks = -(-len(reading.outline.schema.columns) // _BLOCK_COLUMNS)
+    blocks = [merged([task[block] for task in tasks], _merge) for block in range(n_blocks)]
+    bins = [dask.delayed(_bins)(block, max_bins) for block in blocks]
+    *found, targets = partitions.gather([*bins, dask.delayed(np.hstack)([task[-1] for task in tasks])])
+    return [bins for block in found for bins in block], targets[0].copy(), targets[1].copy()
+
+
+def _sample(
+    X: Any,
+    y: Any,
+    weights: Any,
+    reading: Reading,
+    place: Place,
+    held: Any,
+    sampled: NDArray[np.intp],
+    max_bins: int,
+) -> list[Any]:
+    """A Block for each few columns, and then the targets."""
+    table, rows = reading.read(X, y, weights, place, held)
+    fitted: Any = slice(None) if rows.weights is None else np.flatnonzero(rows.weights)
+    y, weights = rows.y[fitted], None if rows.weights is None else rows.weights[fitted]
+    sample = table.take(sampled if rows.weights is None else fitted[sampled])
+    columns: Block = []
+    for index, n_levels in enumerate(reading.outline.schema.n_levels):
+        if n_levels:
+            columns.append(level_totals(table.column(index)[fitted], n_levels, y, max_bins))
+            continue
+        values = sample.column(index).copy()
+        may_lack = len(values) < place.n_fitted and len(np.unique(values)) <= max_bins
+        columns.append(_Numbers(values, _spaced(table.column(index)[fitted]) if may_lack else values[:0]))
+    if reading.outline.classes is None:
+        targets = [Loss().base(y, weights), [len(y) if weights is None else weights.cumsum()[-1]]]
+    else:
+        totals = np.bincount(y.astype(np.intp), weights)
+        targets = [np.arange(len(totals)), totals]
+    blocks = [columns[start : start + _BLOCK_COLUMNS] for start in range(0, len(columns), _BLOCK_COLUMNS)]
+    return [*blocks, np.array(targets, np.float64)]
+
+
+def _spaced(values: NDArray[np.floating], most: int = 512) -> NDArray[np.floating]:
+    distinct = np.unique(values)
+    return (
+        distinct if len(distinct) <= most else distinct[np.arange(most) * (len(distinct) - 1) // (most - 1)]
+    )
+
+
+def _merge(blocks: list[Block]) -> Block:
+    return [reduce(lambda so_far, part: so_far.plus(part), parts) for parts in zip(*blocks, strict=True)]
+
+
+def _bins(block: Block, max_bins: int) -> list[ColumnBins]:
+    return [
+        level_bins(column, max_bins) if isinstance(column, LevelTotals) else _number_bins(column, max_bins)
+        for column in block
+    ]
+
+
+def _number_bins(numbers: _Numbers, max_bins: int) -> ColumnBins:
+    edges = equal_count_edges(np.sort(numbers.sampled), max_bins)
+    if len(edges) < max_bins:  # the sample may have missed a rare value
+        edges = equal_count_edges(np.sort(np.append(numbers.sampled, numbers.rare)), max_bins)
+    return ColumnBins(len(edges) + 1, edges=edges)

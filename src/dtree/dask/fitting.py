@@ -1,0 +1,59 @@
+"""Hands an estimator to the fit of its family."""
+
+from typing import Any, TypeVar
+
+from distributed import Client
+
+from dtree.dask.boosting import fit_boosting
+from dtree.dask.cluster import Cluster
+from dtree.dask.forests import fit_forest
+from dtree.learn.boosters import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from dtree.learn.ensemble import BaseForest
+
+Estimator = TypeVar("Estimator")
+
+
+def fit(
+    estimator: Estimator, X: Any, y: Any, sample_weight: Any = None, client: Client | None = None
+) -> Estimator:
+    """Fits a forest or a histogram booster on a cluster.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A dtree random forest, extra trees or histogram gradient boosting, for classes or for values.
+    X : Dask frame, Dask array or local table
+        The rows. A Dask collection is read a few times over, and is never brought to the client.
+    y : Dask collection or local array
+        The targets. They match the rows by position, however they are partitioned.
+    sample_weight : Dask collection, local array or None
+        The weight of each row.
+    client : distributed.Client or None
+        By default, the current client.
+
+    Returns
+    -------
+    estimator
+        The same one, fitted. It needs no cluster to predict, save, explain or export.
+
+    Examples
+    --------
+    >>> import dask.array as da, distributed, dtree, dtree.dask
+    >>> X = da.arange(1000, chunks=250).reshape(-1, 1)
+    >>> with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None):
+    ...     booster = dtree.dask.fit(dtree.HistGradientBoostingClassifier(max_iter=5), X, X[:, 0] >= 500)
+    >>> booster.predict([[10], [990]]).tolist()
+    [False, True]
+    """
+    if isinstance(estimator, BaseForest):
+        fit_forest(estimator, X, y, sample_weight, Cluster(client))
+    elif isinstance(estimator, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
+        fit_boosting(estimator, X, y, sample_weight, Cluster(client))
+    else:
+        kind = type(estimator)
+        raise TypeError(
+            f"dtree.dask.fit does not support {kind.__module__}.{kind.__name__}. It takes an instance of "
+            "dtree's RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, "
+            "ExtraTreesRegressor, HistGradientBoostingClassifier or HistGradientBoostingRegressor."
+        )
+    return estimator

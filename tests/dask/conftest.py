@@ -1,0 +1,21 @@
+from importlib.util import find_spec
+
+import pytest
+
+from tests.dask.clusters import started
+
+collect_ignore_glob = [] if find_spec("distributed") else ["test_*.py"]
+
+
+@pytest.fixture(scope="session")
+def shared_client():
+    with started(3) as client:
+        yield client
+
+
+@pytest.fixture
+def client(shared_client):
+    """Three workers of one thread. A nanny replaces any that an earlier test killed."""
+    shared_client.wait_for_workers(3, timeout=120)
+    with shared_client.as_current():
+        yield shared_client
