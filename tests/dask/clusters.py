@@ -4,16 +4,21 @@ import os
 from contextlib import contextmanager
 from unittest.mock import patch
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from distributed import Client, LocalCluster, get_worker
 from numpy.testing import assert_array_equal
+
+from dtree.dask.cluster import Cluster
 
 
 @contextmanager
 def started(n_workers, **options):
-    from distributed import Client, LocalCluster
-
     options = {"threads_per_worker": 1, "memory_limit": "4GB", "silence_logs": 50} | options
+    # Even without a dashboard the scheduler answers HTTP, and it warns if its usual port is taken.
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=n_workers, host="127.0.0.1", dashboard_address=None, **options) as cluster,
         Client(cluster, set_as_default=False, timeout=120) as client,
@@ -44,9 +49,6 @@ def labelled(values, n_classes=3):
 
 def lazy(*pieces):
     """A Dask frame or series of exactly these partitions, whatever their dtypes."""
-    import dask
-    import dask.dataframe as dd
-
     with dask.config.set({"dataframe.convert-string": False}):
         return dd.from_delayed(list(map(dask.delayed, pieces)), meta=pieces[0].iloc[:0], verify_meta=False)
 
@@ -66,7 +68,6 @@ def assert_same_trees(one, other):
 @contextmanager
 def only(n_workers, room=None):
     """Lets fits see fewer workers than the shared cluster has, or less memory."""
-    from dtree.dask.cluster import Cluster
 
     def workers(self, every=Cluster.workers):
         return [each._replace(room=room or each.room) for each in every(self)[:n_workers]]
@@ -82,8 +83,6 @@ class Saboteur:
         self.marker, self.n_calls, self.address = marker, n_calls, address
 
     def __call__(self):
-        from distributed import get_worker
-
         try:
             worker = get_worker()
         except ValueError:

@@ -1,10 +1,6 @@
-from importlib.util import find_spec
-
 import pytest
 
 from tests.dask.clusters import started
-
-collect_ignore_glob = [] if find_spec("distributed") else ["test_*.py"]
 
 
 @pytest.fixture(scope="session")

@@ -54,11 +54,11 @@ def test_a_sparse_table_gives_the_local_forest(client):
 
 @pytest.mark.parametrize("room", [None, ROOM // 4], ids=["whole table", "samples"])
 def test_a_worker_killed_in_the_middle_changes_no_bit(client, tmp_path, room):
-    saboteur = Saboteur(tmp_path / "killed", 50)
+    saboteur = Saboteur(tmp_path / "killed", 10)
 
     def impurity(shares):
         saboteur()
-        return 1 - shares @ shares
+        return 1 - (shares**2).sum(axis=1)
 
     forest = RandomForestClassifier(9, criterion=impurity, max_depth=2, random_state=0)
     with only(3, room):

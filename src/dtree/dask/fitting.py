@@ -40,7 +40,8 @@ def fit(
     --------
     >>> import dask.array as da, distributed, dtree, dtree.dask
     >>> X = da.arange(1000, chunks=250).reshape(-1, 1)
-    >>> with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None):
+    >>> private = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False}}
+    >>> with distributed.Client(n_workers=1, dashboard_address="127.0.0.1:0", **private):
     ...     booster = dtree.dask.fit(dtree.HistGradientBoostingClassifier(max_iter=5), X, X[:, 0] >= 500)
     >>> booster.predict([[10], [990]]).tolist()
     [False, True]
