@@ -1,13 +1,18 @@
 """Tables and fitted models that every export is checked on."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dtree
+from dtree.table import read_training_data
+from dtree.table.derived import Formula
+from tests.model.deriving import homes, lookup_of
 
 TOWNS = ["Bath", "Oslo", "Rome", "École", "New York", "NA", "007"]
 HOSTILE = [
@@ -25,6 +30,15 @@ HOSTILE = [
     "<r><t>x</t></r>",
     "{=1+1}",
 ]
+EXTREMES = [np.nan, np.inf, -np.inf, 0, 1, -3, 7, 0.1, 1e308, -1.5e308, 1e155, 1e-170, 1e-200]
+FORMULAS = {
+    "a + b": Formula((0, 1), "+"),
+    "a - b": Formula((0, 1), "+", -1),
+    "a - 0.1 b": Formula((0, 1), "+", -0.1),
+    "a + 20 b": Formula((0, 1), "+", 20),
+    "a times b": Formula((0, 1), "*"),
+    "a over b": Formula((0, 1), "/"),
+}
 
 
 def customers(n_rows=300, seed=0):
@@ -112,3 +126,25 @@ def assert_predicts(model, X, actual):
         assert_array_equal(actual, expected)
     else:
         assert_allclose(actual.astype(float), expected, rtol=0, atol=1e-12 * np.abs(expected).max())
+
+
+def deriving_memoriser(X, derived):
+    """A tree with a leaf for each value of one derived column of X, and no split on any other."""
+    data = read_training_data(X, np.zeros(len(X)), None, classify=False)
+    schema = replace(data.schema, derived=(derived,))
+    values = np.full((len(X), schema.n_all_columns), np.nan)
+    values[:, -1] = derived.values(data.table)
+    return replace(memoriser(values).model_, schema=schema)
+
+
+def operands(values):
+    """Every pair of the values."""
+    return pd.DataFrame(list(product(values, repeat=2)), columns=["a", "b"])
+
+
+def every_lookup():
+    """Trees that tell apart all entries of a lookup, which lacks some of the keys of the rows."""
+    X, y = homes(150)
+    data = read_training_data(X, y, None, classify=False)
+    lookups = [lookup_of(data, sources, y) for sources in [(6,), (4, 5), (6, 4)]]
+    return [deriving_memoriser(X, each) for each in lookups], homes(150, seed=1)[0]

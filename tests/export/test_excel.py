@@ -5,13 +5,28 @@ import subprocess
 import sys
 import warnings
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import dtree
-from tests.export.samples import HOSTILE, LEARNERS, assert_predicts, customers, fitted, hostile, memoriser
+from dtree.table import Table
+from tests.export.samples import (
+    FORMULAS,
+    HOSTILE,
+    LEARNERS,
+    assert_predicts,
+    customers,
+    deriving_memoriser,
+    every_lookup,
+    fitted,
+    hostile,
+    memoriser,
+    operands,
+)
+from tests.model import deriving
 
 openpyxl = pytest.importorskip("openpyxl")
 pytest.importorskip("xlsxwriter")
@@ -43,7 +58,26 @@ def deepest():
     return tree, X, False
 
 
+def formula(name):
+    X = operands([np.nan, np.inf, 0, 1, -3, 8, 1e200])
+    values = FORMULAS[name].values(Table(len(X), X.to_numpy()))
+    return deriving_memoriser(X[~(abs(values) > 1e9)], FORMULAS[name]), X, False
+
+
+def lookup(place):
+    trees, X = every_lookup()
+    return trees[place], X, False
+
+
+def summary():
+    X, _ = deriving.homes(100)
+    return dtree.rules(deriving.fitted("values")[0], X, max_rules=20).tree, X, False
+
+
 CASES = {
+    **{name: partial(formula, name) for name in FORMULAS},
+    **{f"lookup {place}": partial(lookup, place) for place in range(3)},
+    "derived columns": summary,
     **{name: lambda name=name: (fitted(name), customers(60, seed=1)[0], False) for name in TREES},
     "blank is not zero": lambda: exported([None, -1, 0, 1]),
     "blank goes left": lambda: exported([-1, -1, -1, 0, 1], [None, 0]),
@@ -107,7 +141,7 @@ def test_recalculated_formulas_give_the_models_answer(recalculated, case):
     assert_predicts(tree, X, read(recalculated / f"{case}.xlsx").filter(like="prediction"))
 
 
-@pytest.mark.parametrize("case", TREES)
+@pytest.mark.parametrize("case", [*TREES, "derived columns"])
 def test_the_stored_results_are_those_of_the_formulas(recalculated, case):
     tree, X, _ = CASES[case]()
     stored, fresh = read(written(tree, X)), read(recalculated / f"{case}.xlsx")
@@ -165,3 +199,10 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "xlsxwriter", None)
     with pytest.raises(ImportError, match=r"dtree-ml\[excel\]"):
         written(memoriser([[0], [1]]), [[0]])
+
+
+def test_a_derived_value_that_a_spreadsheet_cannot_place_is_refused():
+    tree = deriving_memoriser(operands([0.1, 0.2]), FORMULAS["a + b"])
+    threshold = tree.trees[0].splits.threshold[0]
+    with pytest.raises(ValueError, match=r"'a \+ b' that differ only beyond"):
+        written(tree, pd.DataFrame({"a": [math.nextafter(threshold, 1)], "b": [0.0]}))

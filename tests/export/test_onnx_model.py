@@ -11,7 +11,21 @@ from dtree.model import Model
 from dtree.table import Column, Kind, Schema
 from dtree.table.text import appearance
 from tests.engine.random_trees import random_rows, random_shape, random_tree
-from tests.export.samples import HOSTILE, LEARNERS, assert_predicts, customers, fitted, hostile, memoriser
+from tests.export.samples import (
+    EXTREMES,
+    FORMULAS,
+    HOSTILE,
+    LEARNERS,
+    assert_predicts,
+    customers,
+    deriving_memoriser,
+    every_lookup,
+    fitted,
+    hostile,
+    memoriser,
+    operands,
+)
+from tests.model import deriving
 from tests.model.models import KINDS, VALUES, combined, random_model, rows
 
 onnx = pytest.importorskip("onnx")
@@ -146,3 +160,20 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"dtree-ml\[onnx\]"):
         dtree.to_onnx(fitted("one leaf"))
+
+
+@pytest.mark.parametrize("kind", deriving.KINDS)
+def test_derived_columns_give_the_models_answer(kind):
+    assert_agrees(deriving.fitted(kind)[0], deriving.homes(150, seed=1)[0])
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_formula_is_missing_where_it_is_not_finite(formula):
+    for X in operands(EXTREMES), operands(EXTREMES).to_numpy():
+        assert_agrees(deriving_memoriser(X, FORMULAS[formula]), X)
+
+
+def test_a_lookup_finds_every_entry_and_its_default():
+    trees, X = every_lookup()
+    for tree in trees:
+        assert_agrees(tree, X)

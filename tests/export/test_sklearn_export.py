@@ -10,7 +10,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import tree as sklearn_tree
 
 import dtree
-from tests.export.samples import LEARNERS, assert_predicts, customers, fit, memoriser
+from tests.export.samples import (
+    FORMULAS,
+    LEARNERS,
+    assert_predicts,
+    customers,
+    deriving_memoriser,
+    fit,
+    memoriser,
+    operands,
+)
+from tests.model import deriving
 
 
 def numbers(seed):
@@ -75,3 +85,27 @@ def test_scikit_learns_tools_read_the_nodes():
 def test_what_it_cannot_hold_is_refused_by_name(values, reason):
     with pytest.raises(ValueError, match=f"column 'a'.*{reason}"):
         dtree.to_sklearn(memoriser(pd.DataFrame({"a": values})))
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_formulas_become_a_pipeline_that_needs_no_dtree(named):
+    model, _ = deriving.fitted_on_numbers(named)
+    X = deriving.homes(150, seed=1)[0][deriving.NAMES[:4]].astype(np.float32)
+    pickled = pickle.dumps(dtree.to_sklearn(model))
+    assert b"dtree" not in pickled
+    rows = X if named else X.to_numpy()
+    with np.errstate(all="ignore"):
+        assert_predicts(model, rows, pickle.loads(pickled).predict(rows))
+
+
+def test_the_pipeline_refuses_columns_in_another_order():
+    pipeline = dtree.to_sklearn(deriving.fitted_on_numbers(named=True)[0])
+    with pytest.raises(ValueError, match="same order"):
+        pipeline.predict(deriving.homes()[0][deriving.NAMES[3::-1]])
+
+
+def test_lookups_and_formulas_outside_a_booster_are_refused():
+    with pytest.raises(ValueError, match=r"'town': it is a category.*to_onnx"):
+        dtree.to_sklearn(deriving.fitted("values")[0])
+    with pytest.raises(ValueError, match=r"'a / b'.*float32.*to_onnx"):
+        dtree.to_sklearn(deriving_memoriser(operands([1, 2, 3]), FORMULAS["a over b"]))

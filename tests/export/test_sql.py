@@ -2,6 +2,7 @@ import io
 import math
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -14,7 +15,21 @@ import dtree
 from dtree.export import sql, sql_trees
 from dtree.export.sql_dialects import DIALECTS
 from tests.export.databases import connect
-from tests.export.samples import HOSTILE, LEARNERS, assert_predicts, customers, fitted, hostile, memoriser
+from tests.export.samples import (
+    EXTREMES,
+    FORMULAS,
+    HOSTILE,
+    LEARNERS,
+    assert_predicts,
+    customers,
+    deriving_memoriser,
+    every_lookup,
+    fitted,
+    hostile,
+    memoriser,
+    operands,
+)
+from tests.model import deriving
 
 TYPES = {"town": "text", "size": "text", "code": "integer", "member": "boolean", "joined": "timestamp"}
 
@@ -219,3 +234,54 @@ def test_what_cannot_be_written_is_refused(monkeypatch):
     for model in (forest, fitted("tree of values")):
         with pytest.raises(ValueError, match=r"more than 20 splits.*max_leaf_nodes"):
             dtree.to_sql(model, "t")
+
+
+def store_homes(database, X):
+    kinds = {"rooms": "integer", "people": "integer", "age": "double precision", "noise": "double precision"}
+    values = X.astype({"rooms": "Int64", "people": "Int64"}).astype(object).where(X.notna(), None)
+    database.store({name: (kinds.get(name, "text"), values[name].tolist()) for name in X})
+
+
+@pytest.mark.parametrize("kind", deriving.KINDS)
+def test_derived_columns_give_the_models_answer_in_the_tables_order(database, kind):
+    model, X = deriving.fitted(kind)[0], deriving.homes(150, seed=1)[0]
+    store_homes(database, X)
+    assert_predicts(
+        model, X, database.connection.execute(dtree.to_sql(model, "t", database.dialect)).fetchall()
+    )
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_formula_stops_no_query_and_is_missing_where_it_is_not_finite(database, formula):
+    X = operands(EXTREMES)
+    tree = deriving_memoriser(X, FORMULAS[formula])
+    database.store({name: ("double precision", X[name].tolist()) for name in X})
+    assert_predicts(tree, X, database.predict(tree))
+
+
+@pytest.mark.parametrize("formula", ["a times b", "a over b"])
+def test_whole_numbers_are_not_rounded_and_do_not_overflow_in_a_formula(database, formula):
+    X = operands([0, 1, 2, 7, -3, 2**40])
+    tree = deriving_memoriser(X, FORMULAS[formula])
+    database.store({name: ("bigint", X[name].tolist()) for name in X})
+    assert_predicts(tree, X, database.predict(tree))
+
+
+def test_a_lookup_finds_every_entry_and_its_default(database):
+    trees, X = every_lookup()
+    store_homes(database, X)
+    for tree in trees:
+        assert_predicts(tree, X, database.predict(tree))
+
+
+def test_too_many_keys_are_refused(monkeypatch):
+    monkeypatch.setattr(sql, "MAX_KEYS", 50)
+    with pytest.raises(ValueError, match="more than 50 levels"):
+        dtree.to_sql(deriving.fitted("values")[0], "t")
+
+
+def test_thousands_of_trees_are_added_over_several_steps(database):
+    booster = dtree.HistGradientBoostingRegressor(max_iter=1, min_samples_leaf=1).fit([[1], [2]], [1, 3])
+    model = replace(booster.model_, trees=booster.model_.trees * 2100)
+    database.store({"feature_0": ("integer", [1, 2])})
+    assert_predicts(model, [[1], [2]], database.predict(model))

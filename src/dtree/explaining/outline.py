@@ -12,6 +12,7 @@ from dtree.engine.nodes import Nodes, expand
 from dtree.explaining.conditions import EXACT_DIGITS, FEW_LEVELS, Conditions
 from dtree.explaining.wording import Names, amount, digits_for, listed
 from dtree.model import Model
+from dtree.table.derived import Lookup
 
 
 class Region(NamedTuple):
@@ -63,6 +64,8 @@ class Outline:
         self.nodes = nodes = expand(model.trees[0])
         self._conditions = Conditions(model.schema.all_columns, nodes.column, nodes.threshold, digits=digits)
         self._n_levels = model.schema.n_levels
+        derived = enumerate(model.schema.derived, model.n_features_in_)
+        self._never_missing = {index for index, each in derived if isinstance(each, Lookup)}
         self.is_weighted = not np.array_equal(nodes.weight, nodes.n_rows)
         outputs = model.by_output(nodes.value) if names.classes else []
         self.chosen = np.array([shares.argmax(axis=1) for shares in outputs]).reshape(-1, len(nodes.left)).T
@@ -165,6 +168,8 @@ class Outline:
         """The region in words. With `most_levels`, longer lists are cut short, and so no longer exact."""
         name, levels = self.names.all_columns[index], self.model.schema.all_columns[index].levels
         above, up_to = region.above, region.up_to
+        if index in self._never_missing and (above is None or above < up_to):
+            region = region._replace(missing=False)
 
         def among(verb: str, codes: Any) -> Phrase:
             items = [repr(levels[code]) for code in sorted(codes)]

@@ -46,9 +46,11 @@ def code_formula(cell: str, first_row: int, last_row: int) -> str:
 def arithmetic_formula(formula: Formula, first: str, second: str) -> str:
     """Over two cells that hold a `number_formula`. The largest number stands for infinity."""
     factor = f"({_spelled(formula.factor)})*" if formula.operator == "+" else ""
-    size = f"ABS({first})" if formula.operator == "/" else f"MAX(ABS({first}),ABS({second}))"
     result = f'IFERROR({first}{formula.operator}{factor}{second},"")'
-    return f'=IF(OR({first}="",{second}=""),"",IF({size}<{_spelled(LARGEST)},{result},""))'
+    at_infinity = "0" if formula.operator == "/" else '""'
+    for cell, otherwise in (second, at_infinity), (first, '""'):
+        result = f"IF(ABS({cell})<{_spelled(LARGEST)},{result},{otherwise})"
+    return f'=IF(OR({first}="",{second}=""),"",{result})'
 
 
 def lookup_formula(lookup: Lookup, cells: Sequence[str], first_row: int) -> str:

@@ -21,14 +21,12 @@ from dtree.model import Model
 from dtree.model.links import TWO_CLASS_LINKS
 from dtree.table.derived import Lookup
 
-# DuckDB, the hungriest, takes about 0.1 ms and 12 kB a split to plan the query.
+# DuckDB, the hungriest, takes about 0.3 ms and 12 kB a split to plan the query.
 MAX_SPLITS = 200_000
 MAX_TREES = 10_000
 MAX_KEYS = 2_000_000
 # PostgreSQL allows 1,664 columns in a step, and a column of the model takes two.
 MAX_WIDTH = 1_600
-# SQLite and DuckDB stop at expressions 1,000 deep, and a + b + ... is as deep as it is long.
-_TERMS_PER_STEP = 200
 
 
 def to_sql(model: Any, table: str | Sequence[str], dialect: str = "sqlite", keep: Iterable[str] = ()) -> str:
@@ -160,14 +158,16 @@ def _adding_steps(model: Model, dialect: Dialect, inputs: list[str]) -> list[lis
                 n_splits += len(skeleton.left) // 2
                 _refuse_past(MAX_SPLITS, n_splits, "splits")
 
+    per_step = dialect.terms_per_step
+
     def total(score: int, start: int) -> str:
         so_far = (
             f"s{score}" if start else f"CAST({dialect.real(float(model.base[score]))} AS double precision)"
         )
-        added = [_number_of(skeleton, dialect) for skeleton in terms[score][start : start + _TERMS_PER_STEP]]
+        added = [_number_of(skeleton, dialect) for skeleton in terms[score][start : start + per_step]]
         return "\n    + ".join([so_far, *added]) + f" AS s{score}"
 
-    starts = range(0, max(1, *map(len, terms)), _TERMS_PER_STEP)
+    starts = range(0, max(1, *map(len, terms)), per_step)
     return [inputs + [total(score, start) for score in range(model.n_scores)] for start in starts]
 
 

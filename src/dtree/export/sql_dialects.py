@@ -38,6 +38,8 @@ class Dialect(ABC):
 
     barrier: str
     """Ends a step, so that the planner does not copy its expressions into each place that uses them."""
+    terms_per_step: int
+    """How many trees one step adds to a score."""
 
     def string(self, text: str) -> str:
         return "'" + _without_nul(text).replace("'", "''") + "'"
@@ -106,6 +108,7 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     barrier = "LIMIT -1 OFFSET 0"
+    terms_per_step = 200  # An expression may be 1,000 deep, and a + b + ... is as deep as it is long.
 
     def real(self, number: float) -> str:
         if math.isinf(number):
@@ -164,7 +167,7 @@ class SQLite(Dialect):
 class Typed(Dialect):
     """What PostgreSQL and DuckDB share. Values pass through text, to which every type can be cast."""
 
-    array_brackets: str
+    array_brackets: tuple[str, str]
 
     def pairs(self, keys: list[int], entries: list[float]) -> str:
         # One constant is planned far sooner than a row of VALUES for each key.
@@ -218,7 +221,8 @@ class Typed(Dialect):
 
 class PostgreSQL(Typed):
     barrier = "OFFSET 0"
-    array_brackets = "{}"
+    terms_per_step = 1000  # Its planner copies every step once for each step after it.
+    array_brackets = "{", "}"
 
     def sum(self, first: str, second: str) -> str:
         # PostgreSQL stops a query at an overflow, and at a product or a quotient that rounds to zero.
@@ -255,7 +259,8 @@ class PostgreSQL(Typed):
 
 class DuckDB(Typed):
     barrier = ""
-    array_brackets = "[]"
+    terms_per_step = 32  # Its planner's time grows with the square of a sum's length.
+    array_brackets = "[", "]"
 
     def real(self, number: float) -> str:
         digits = super().real(number)
