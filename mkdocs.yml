@@ -16,6 +16,7 @@ nav:
   - Understand:
       - explaining.md
       - importance.md
+      - derived.md
   - Deploy:
       - serving.md
       - export.md
