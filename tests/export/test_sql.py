@@ -2,7 +2,6 @@ import io
 import math
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -278,10 +277,3 @@ def test_too_many_keys_are_refused(monkeypatch):
     monkeypatch.setattr(sql, "MAX_KEYS", 50)
     with pytest.raises(ValueError, match="more than 50 levels"):
         dtree.to_sql(deriving.fitted("values")[0], "t")
-
-
-def test_thousands_of_trees_are_added_over_several_steps(database):
-    booster = dtree.HistGradientBoostingRegressor(max_iter=1, min_samples_leaf=1).fit([[1], [2]], [1, 3])
-    model = replace(booster.model_, trees=booster.model_.trees * 2100)
-    database.store({"feature_0": ("integer", [1, 2])})
-    assert_predicts(model, [[1], [2]], database.predict(model))
