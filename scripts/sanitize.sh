@@ -62,8 +62,11 @@ thread)
     ;;
 fuzz)
     build clang -fsanitize=address,fuzzer-no-link
-    runtime=$("$python" -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so
-    run "$runtime" -m tests.model.fuzz "$folder" "${1:-1200}"
+    atheris=$("$python" -c 'import atheris; print(atheris.path())')
+    # A preloaded libFuzzer looks for the mutator at once, and silently goes without one that comes later.
+    # With that in place, the symbolizer cannot start: give a report's offsets to addr2line.
+    ASAN_OPTIONS+=:symbolize=0
+    run "$atheris/asan_with_fuzzer.so $(echo "$atheris"/atheris/custom_mutator.*.so)" -m tests.model.fuzz "$folder" "${1:-1200}"
     ;;
 *)
     sed -n '2,8s/^# \?//p' "$0" >&2

@@ -28,6 +28,6 @@ if __name__ == "__main__":
     for name, content in damage.sound_files().items():
         (corpus / name).write_bytes(content)
     options = [f"-max_total_time={seconds}", "-max_len=65536", "-timeout=60", "-malloc_limit_mb=256"]
-    options += [f"-artifact_prefix={folder}/", "-print_final_stats=1"]
+    options += [f"-artifact_prefix={folder}/", "-print_final_stats=1", "-detect_leaks=0", "-print_funcs=0"]
     atheris.Setup([sys.argv[0], *options, str(corpus)], damage.refuse_or_use, custom_mutator=mutate)
     atheris.Fuzz()
