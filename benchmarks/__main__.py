@@ -3,13 +3,13 @@
 import argparse
 import platform
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
 from importlib import import_module, metadata
 from pathlib import Path
 
 import joblib
 
+from benchmarks import page
 from benchmarks.bench import Bench
 from benchmarks.report import Target, summary
 from benchmarks.suites import SUITES, forest
@@ -44,6 +44,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--redo", action="append", default=[], metavar="LIBRARY", help="drop its saved measurements first")
     add("--without", action="append", default=[], metavar="LIBRARY", help="treat it as not installed")
     add("--chart", type=Path, metavar="PATH", help="draw the forest suite as PNG or SVG")
+    add(
+        "--page",
+        type=Path,
+        metavar="MARKDOWN",
+        help="rewrite its section Targets, and the tables it links to",
+    )
     add("--tiny", action="store_true", help="shrink generated tables and forests, to check that all runs")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
@@ -53,6 +59,8 @@ def parse_arguments() -> argparse.Namespace:
     for path in arguments.results, arguments.chart:
         if path and not path.parent.is_dir():
             parser.error(f"cannot write {path}: there is no folder {path.parent}")
+    if arguments.page and not page.has_place_for_targets(arguments.page):
+        parser.error(f"--page: {arguments.page} is not a file with the heading '## Targets'")
     return arguments
 
 
@@ -65,30 +73,35 @@ def describe(bench: Bench) -> str:
         "One thread for everyone unless stated. Tables are shuffled, and a fifth of the rows is kept for "
         "testing. The loss is the Brier score, or the mean squared error."
     )
-    if bench.n_loaded:
-        text += f" {bench.n_loaded} measurements were loaded from an earlier run."
     if bench.tiny:
         text += "\n\n**A tiny run: sizes are far below those stated, and the figures mean nothing.**"
     return text
 
 
-def print_suite(name: str, bench: Bench) -> Iterator[Target]:
+def print_suite(name: str, bench: Bench) -> page.Section:
     suite = import_module(f"benchmarks.suites.{name}")
-    print(f"### {suite.__doc__}".strip(), end="\n\n")
+    section = page.Section(name, str(suite.__doc__).strip(), [], [])
+    print(f"### {section.introduction}", end="\n\n")
     for item in suite.run(bench):
         if isinstance(item, Target):
-            yield item
+            section.targets.append(item)
         else:
+            section.paragraphs.append(item)
             print(item, end="\n\n", flush=True)
+    return section
 
 
 def main() -> int:
     arguments = parse_arguments()
     bench = Bench(arguments.data, arguments.results, arguments.redo, arguments.without, arguments.tiny)
     print(describe(bench), end="\n\n")
+    if bench.n_loaded:
+        print(f"{bench.n_loaded} measurements were loaded from an earlier run.", end="\n\n")
     with bench.one_process() if bench.tiny else nullcontext():
-        targets = [target for name in arguments.suites or SUITES for target in print_suite(name, bench)]
-    print("### Targets", summary(targets), sep="\n\n")
+        sections = [print_suite(name, bench) for name in arguments.suites or SUITES]
+    print("### Targets", summary(target for each in sections for target in each.targets), sep="\n\n")
+    if arguments.page:
+        page.write(arguments.page, describe(bench), sections)
     if arguments.chart:
         from benchmarks.chart import draw
 

@@ -2,19 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.data import Parts, as_codes
+from benchmarks.data import Parts, Table, as_codes, divide
 from benchmarks.fit import MISSING_FILL, Fit, loss_of
 from benchmarks.measure import Work
 
 LEAVES, BINS, LEARNING_RATE, MIN_ROWS_LEAF = 31, 255, 0.1, 20
 BATCH_ROWS, SINGLE_ROWS = 10_000, 500
+FEWEST_ROUNDS = 2
+
+
+def affordable_rounds(table: Table, most_rounds: int, most_values: int, tree_per_class: bool = True) -> int:
+    """All rounds for a table of up to `most_values`, counted once per tree of a round; beyond it, fewer."""
+    parts = divide(table, 0)
+    n_classes = len(np.unique(parts.y)) if parts.classify else 0
+    n_values = parts.X.size * (n_classes if tree_per_class and n_classes > 2 else 1)
+    return min(most_rounds, max(FEWEST_ROUNDS, most_rounds * most_values // n_values))
+
+
+@lru_cache(maxsize=1)
+def _fitted_on_codes(work: "Predict", parts: Parts, seed: int) -> Any:
+    """Kept, because every repeat of a measurement prepares anew."""
+    X = as_codes(parts.X, "C")
+    if work.library == "ydf":
+        return work.ydf_model(X, parts)
+    return work.estimator(parts.classify, seed).fit(X, parts.y)
 
 
 @dataclass(frozen=True)
@@ -78,14 +96,14 @@ class Predict(Boost):
     """`BATCH_ROWS` test rows as a float32 matrix, categories as codes. oneDAL serves LightGBM's model."""
 
     def prepare(self, parts: Parts, seed: int) -> Callable[[], Any]:
-        X, X_test = as_codes(parts.X, "C"), as_codes(parts.X_test, "C")
-        batch: Any = np.resize(X_test, (BATCH_ROWS, X.shape[1]))
+        batch: Any = np.resize(as_codes(parts.X_test, "C"), (BATCH_ROWS, parts.X.shape[1]))
+        model = _fitted_on_codes(
+            replace(self, library="lightgbm") if self.library == "daal4py" else self, parts, seed
+        )
         if self.library == "ydf":
-            predict = partial(self.ydf_model(X, parts).predict, num_threads=1)
+            predict = partial(model.predict, num_threads=1)
             batch = {f"x{place}": column.copy() for place, column in enumerate(batch.T)}
         else:
-            fitter = replace(self, library="lightgbm") if self.library == "daal4py" else self
-            model = fitter.estimator(parts.classify, seed).fit(X, parts.y)
             if self.library == "daal4py":
                 import_module("daal4py").daalinit(1)
                 model = import_module("daal4py.mb").convert_model(model)
@@ -117,7 +135,7 @@ class PredictRows(Predict):
     """`SINGLE_ROWS` rows, a call each. ONNX Runtime serves dtree's own export."""
 
     def prepare(self, parts: Parts, seed: int) -> Callable[[], Any]:
-        model = replace(self, library="dtree").estimator(parts.classify, seed).fit(as_codes(parts.X), parts.y)
+        model = _fitted_on_codes(replace(self, library="dtree"), parts, seed)
         rows: Any = list(
             np.resize(as_codes(parts.X_test, "C"), (SINGLE_ROWS, parts.X.shape[1])).astype(float)
         )

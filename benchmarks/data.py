@@ -16,7 +16,7 @@ TASKS = {"binary": 2, "7 classes": 7, "regression": 0}
 CONTINUOUS_COLUMNS = 28
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Parts:
     """A table's rows for training and for testing. Classes are numbered from zero."""
 

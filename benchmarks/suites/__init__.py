@@ -29,4 +29,8 @@ SUITES = [
     "predict",
     "shapley",
     "boosting",
+    "boosted_predict",
+    "ensembles",
+    "sweep",
+    "growth",
 ]

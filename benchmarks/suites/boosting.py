@@ -1,20 +1,17 @@
-"""Boosting and bagging
+"""Histogram boosting
 
-Histogram boosters fit 100 rounds of 31 leaves on 255 bins, with no early stopping. To keep the run short, a
-table of over 500 columns gets a tenth of the rounds in every library. For the same reason, prediction and the
-exact ensembles leave out the tables with over a million training values, counted once per tree of a round.
+100 rounds of 31 leaves on 255 bins, with no early stopping. To keep the run short, a table of over 500
+columns gets a tenth of the rounds in every library.
 """
 
 from benchmarks import data
 from benchmarks.bench import Bench, Grid
-from benchmarks.boosters import Boost, FitCompleted, Predict, PredictRows
+from benchmarks.boosters import Boost
 from benchmarks.report import figures, mean_target, seconds_table, shares, speedups, worst_target
 from benchmarks.suites import Output
 
 PEERS = ["lightgbm", "xgboost", "sklearn"]
 WIDE_COLUMNS = 500
-# On larger jobs the exact fits of the peers would take most of an hour.
-MOST_QUICK_VALUES = 1_000_000
 
 
 def fits(bench: Bench, tables: list[data.Table], threads: int) -> Grid:
@@ -53,35 +50,3 @@ def run(bench: Bench) -> Output:
     yield worst_target("Histogram boosting: loss over LightGBM's, worst table", 1.03, losses, at_most=True)
     yield figures(real | generated, "megabytes", " (MB)", {"dtree / LightGBM": memory})
     yield mean_target("Histogram boosting: peak memory over LightGBM's", 1, memory, at_most=True)
-
-    small = [table for table in tables if is_quick(table)]
-    rounds = bench.trees()["n_estimators"]
-    grid = bench.compare(
-        {name: Predict(name, rounds) for name in ["dtree", "lightgbm", "ydf", "daal4py"]}, small
-    )
-    yield "Predicting 10,000 rows:"
-    yield seconds_table(grid)
-    yield mean_target("Boosted batch prediction: against LightGBM", 10, speedups(grid, "lightgbm"))
-    yield mean_target("Boosted batch prediction: against YDF and oneDAL", 2, speedups(grid, "ydf", "daal4py"))
-    grid = bench.compare({name: PredictRows(name, rounds) for name in ["dtree", "onnxruntime"]}, small)
-    yield "Predicting 500 rows, one at a time:"
-    yield seconds_table(grid)
-    yield mean_target("Boosted one-row prediction: against ONNX Runtime", 2, speedups(grid, "onnxruntime"))
-
-    for family, size in {"GradientBoosting": 100, "AdaBoost": 50, "Bagging": 10}.items():
-        works = {name: FitCompleted(name, family, bench.trees(size)) for name in ["dtree", "sklearn"]}
-        grid = bench.compare(works, small)
-        yield f"`{family}*` at its defaults:"
-        yield figures(
-            grid,
-            "seconds",
-            " (s)",
-            {"vs scikit-learn": speedups(grid, "sklearn"), "loss ratio": shares(grid, "loss")},
-        )
-        yield mean_target(f"{family} fit: against scikit-learn", 10, speedups(grid, "sklearn"))
-
-
-def is_quick(table: data.Table) -> bool:
-    parts = data.divide(table, 0)
-    n_trees = len(set(parts.y)) if parts.classify and parts.y.max() > 1 else 1
-    return parts.X.size * n_trees <= MOST_QUICK_VALUES

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 import sys
 
 import numpy as np
@@ -7,11 +8,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from benchmarks import data
+import dtree
+from benchmarks import data, page, report
 from benchmarks.bench import Bench
 from benchmarks.fit import Fit, loss_of
 from benchmarks.measure import Measurement
 from benchmarks.report import Target, mean_target, seconds_table, speedups, worst_target
+from benchmarks.sweep.cases import all_cases
 
 TREE = Fit("sklearn", "DecisionTree")
 
@@ -107,3 +110,24 @@ def test_memory_is_the_peak_added_by_the_call():
     table = data.continuous("binary", 200)
     one, many = (bench.measure(Fit("sklearn", params={"n_estimators": n}), table) for n in (1, 400))
     assert one.megabytes < 1 < many.megabytes < 20
+
+
+def test_the_sweep_times_every_public_name_that_has_no_suite_of_its_own():
+    timed = {"Model"}  # which every prediction goes through
+    for case in all_cases():
+        family, kind = case.family.removesuffix("CV"), "CV" * case.family.endswith("CV")
+        timed |= {case.action, f"{family}{'Classifier' if case.shape.classify else 'Regressor'}{kind}"}
+    assert [name for name in dtree.__all__ if name not in timed and not name.startswith("AutoBoost")] == []
+
+
+def test_writing_the_page_replaces_only_its_targets(tmp_path):
+    path = tmp_path / "speed.md"
+    path.write_text("# Speed\n\nBefore.\n\n## Targets\n\nStale.\n\n### Notes\n\nAfter.\n")
+    sections = [page.Section("forest", "Forests\n\nAbout.", ["| table |"], [report.Target("Fit", 10, 12.5)])]
+    for _ in range(2):
+        page.write(path, "A machine.", sections)
+    before, targets, after = re.split("## Targets|### Notes", path.read_text())
+    assert (before, after) == ("# Speed\n\nBefore.\n\n", "\n\nAfter.\n")
+    assert targets.count("| Fit | at least 10x | 12.5x | yes | [forest](speed/forest.md) |") == 1
+    assert "Stale" not in targets
+    assert (tmp_path / "speed/forest.md").read_text().endswith("\n\n| table |\n")
