@@ -208,11 +208,11 @@ class SequenceOfMembers:
 def _describe(model: Model) -> dict[str, Any]:
     """The fitted attributes that follow from the Model."""
     schema = model.schema
-    is_category = [column.kind is Kind.CATEGORY for column in schema.columns]
+    categories = schema.positions_of(Kind.CATEGORY)
     attributes: dict[str, Any] = {
         "n_features_in_": len(schema.columns),
         "n_outputs_": model.n_outputs,
-        "is_categorical_": np.array(is_category) if any(is_category) else None,
+        "is_categorical_": np.isin(np.arange(len(schema.columns)), categories) if categories else None,
         "ignored_features_": [schema.columns[index].name for index in schema.ignored],
     }
     if schema.names is not None:

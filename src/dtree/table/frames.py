@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from dtree.table.convert import as_floats
 from dtree.table.raw import Coded, Raw, Typed, by_equality, from_objects, is_exact
+from dtree.table.table import Floats
 
 # Up to here, converting value by value beats the fixed cost of handling each column as an array.
 FEW_ROWS = 64
 # Up to here, a Python dict factorises text in less time than polars needs to plan the query.
 FEW_POLARS_ROWS = 4096
+# Up to here, copying a column into a matrix takes less time than getting hold of it as an array.
+MATRIX_ROWS = 4096
+# Any mixture of these has a common type that rounds no value more than float64 would, with NaN for null.
+_POLARS_NUMBERS = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32"}
 
 
 class Source:
@@ -26,6 +32,10 @@ class Source:
         """Each row as a sequence of exact values, if that is the quicker way to read this source."""
         return None
 
+    def as_numbers(self) -> Floats | None:
+        """All values as one matrix, if they are plain numbers and that is the quicker way."""
+        return None
+
 
 class PandasFrame(Source):
     def __init__(self, frame: Any) -> None:
@@ -37,6 +47,14 @@ class PandasFrame(Source):
 
     def column(self, position: int) -> Raw:
         return from_pandas(self._series[position])
+
+    def as_numbers(self) -> Floats | None:
+        if not 1 < self.shape[0] <= MATRIX_ROWS:
+            return None
+        dtypes = set(self.frame.dtypes.tolist())
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return None
+        return as_floats(self.frame.to_numpy(None if len(dtypes) == 1 else np.float64))
 
     def few_rows(self) -> list[Any] | None:
         if self.shape[0] == 1 and (row := self._only_row()) is not None:
@@ -83,11 +101,26 @@ class PolarsFrame(Source):
     def column(self, position: int) -> Raw:
         return from_polars(self.frame.to_series(position))
 
+    @cached_property
+    def _dtypes(self) -> list[Any]:
+        return self.frame.dtypes
+
+    @cached_property
+    def _type_names(self) -> set[str]:
+        return {kind.__name__ for kind in set(map(type, self._dtypes))}
+
+    def as_numbers(self) -> Floats | None:
+        if 1 < self.shape[0] <= MATRIX_ROWS and self._type_names <= _POLARS_NUMBERS:
+            return as_floats(self.frame.to_numpy())
+        return None
+
     def few_rows(self) -> list[Any] | None:
         if self.shape[0] > FEW_ROWS:
             return None
-        units = [getattr(dtype, "time_unit", None) for dtype in self.frame.dtypes]
-        return None if "ns" in units else self.frame.rows()  # Python's dates stop at microseconds.
+        has_times = not self._type_names.isdisjoint(("Datetime", "Duration"))
+        if has_times and any(getattr(dtype, "time_unit", None) == "ns" for dtype in self._dtypes):
+            return None  # Python's dates stop at microseconds.
+        return self.frame.rows()
 
 
 def from_polars(series: Any) -> Raw:

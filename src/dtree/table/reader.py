@@ -1,20 +1,23 @@
 """Applying a Schema to data, with errors and warnings that say which value is at fault."""
 
 import math
-from collections.abc import Mapping, Sequence
-from operator import call
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtree.table.column import Column, Kind
-from dtree.table.convert import Converter, as_floats, convert_array, converter_of, dates_in_bulk
+from dtree.table.convert import Converter, as_floats, convert_array, converter_of, dates_in_bulk, to_number
 from dtree.table.frames import Source
 from dtree.table.levels import UnseenLevel
 from dtree.table.messages import examples, shown, warn
 from dtree.table.names import are_positions, find_columns
+from dtree.table.plain_columns import PlainColumns
 from dtree.table.raw import Coded, Mask, Raw, Typed
+from dtree.table.row import convert_row
 from dtree.table.sources import Matrix
 from dtree.table.sparse import Sparse
 from dtree.table.table import Floats, Table
@@ -23,6 +26,7 @@ from dtree.table.values import UnreadableValue, UnsupportedValue, plain, unsuppo
 Unseen: TypeAlias = dict[str, dict[Any, None]]
 """For each column's name, the levels that it did not have at fit, in the order they were met."""
 
+_PLAIN_KINDS = (Kind.NUMBER, Kind.EMPTY)
 _CONTENTS_AND_REMEDY = {
     Kind.NUMBER: ("numbers", "numbers"),
     Kind.DATE: ("dates", "dates, or to ISO 8601 text such as 2021-04-03"),
@@ -33,16 +37,31 @@ _CONTENTS_AND_REMEDY = {
 class Reader:
     """What a Schema prepares once, so that each call is quick."""
 
-    def __init__(self, columns: tuple[Column, ...], named: bool) -> None:
+    def __init__(self, columns: Sequence[Column], named: bool) -> None:
         self.columns, self.named = columns, named
-        self.names = [column.name for column in columns]
-        self.converters = [converter_of(column) for column in columns]
-        self.reads_plain_numbers = all(c.kind in (Kind.NUMBER, Kind.EMPTY) and not c.origin for c in columns)
+        self.reads_plain_numbers = isinstance(columns, PlainColumns) or all(
+            column.kind in _PLAIN_KINDS and not column.origin for column in columns
+        )
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def converters(self) -> list[Converter]:
+        if isinstance(self.columns, PlainColumns):
+            return [to_number] * len(self.columns)
+        return [converter_of(column) for column in self.columns]
+
+    @cached_property
+    def _pick_values(self) -> Callable[[dict[str, Any]], Sequence[Any]]:
+        names = self.names
+        return itemgetter(*names) if len(names) > 1 else lambda row: [row[names[0]]]
 
     def locate(self, source: Source) -> Sequence[int]:
         """The position in `source` of each column."""
-        labels, n_columns = source.labels, len(self.names)
-        if labels == self.names:
+        labels, n_columns = source.labels, len(self.columns)
+        if self.named and labels == self.names:
             return range(n_columns)
         if labels is not None and self.named and not self._only_one_side_has_names(labels):
             return find_columns(self.names, labels, "X")
@@ -59,6 +78,8 @@ class Reader:
 
     def read(self, source: Source) -> Table:
         positions = self.locate(source)
+        if self.reads_plain_numbers and (matrix := source.as_numbers()) is not None:
+            return Table(len(matrix), matrix if isinstance(positions, range) else matrix[:, positions])
         rows = None if self.is_plain_matrix(source) else source.few_rows()
         if rows is None:
             return self.read_columns(source, positions)
@@ -92,21 +113,21 @@ class Reader:
     def read_row(self, row: Any) -> NDArray[np.float64]:
         values = self._values_of(row)
         try:
-            return np.fromiter(map(call, self.converters, values), np.float64, len(values))
+            return convert_row(self.converters, values)
         except (UnreadableValue, TypeError):
             return self._read_rows([values])[0]
 
     def _values_of(self, row: Any) -> Sequence[Any]:
         if type(row) is dict:
             try:
-                return [row[name] for name in self.names]
+                return self._pick_values(row)
             except KeyError:
                 return self._by_name(row)
         if isinstance(row, np.ndarray) and row.ndim == 1:
             row = list(row) if row.dtype.kind in "Mm" else row.tolist()
         elif type(row) not in (list, tuple):
             return self._values_of_other(row)
-        if len(row) != len(self.names):
+        if len(row) != len(self.columns):
             raise ValueError(
                 f"The row has {len(row)} features, but dtree is expecting {len(self.names)} features as "
                 f"input: {examples(self.names)}."
@@ -133,7 +154,7 @@ class Reader:
 
     def _read_rows(self, rows: list[Any]) -> NDArray[np.float64]:
         try:
-            return np.array([list(map(call, self.converters, row)) for row in rows], np.float64)
+            return np.array([convert_row(self.converters, row) for row in rows])
         except (UnreadableValue, TypeError):
             pass  # Go through them again, slowly enough to know where the fault is.
         numbers = np.full((len(rows), len(self.columns)), np.nan)

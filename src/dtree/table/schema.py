@@ -1,6 +1,6 @@
 """How to read each column: learned once at fit, and repeated for every later table or row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,15 +13,13 @@ from dtree.table.column import Column, Kind
 from dtree.table.derived import Derived
 from dtree.table.deriver import Deriver
 from dtree.table.limits import MAX_DERIVED, MAX_ROWS
+from dtree.table.plain_columns import PlainColumns
+from dtree.table.plain_columns import unnamed as unnamed
 from dtree.table.reader import Reader
 from dtree.table.sources import open_table
 from dtree.table.table import Table
 
 _ENGINE_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
-
-
-def unnamed(n_columns: int) -> list[str]:
-    return [f"feature_{position}" for position in range(n_columns)]
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Schema:
     array([41.,  1.])
     """
 
-    columns: tuple[Column, ...]
+    columns: Sequence[Column]
     named: bool = False
     """Whether the columns had labels at fit, and so match by name."""
     text_names: bool = True
@@ -51,8 +49,9 @@ class Schema:
     def of_numbers(
         cls, n_columns: int, names: Iterable[str] | None = None, boolean: bool = False
     ) -> "Schema":
-        labels = unnamed(n_columns) if names is None else map(str, names)
-        return cls(tuple(Column(label, boolean=boolean) for label in labels), named=names is not None)
+        if names is None:
+            return cls(PlainColumns(n_columns, boolean))
+        return cls(tuple(Column(str(name), boolean=boolean) for name in names), named=True)
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
@@ -76,13 +75,21 @@ class Schema:
 
     @cached_property
     def _n_levels(self) -> NDArray[np.int32]:
+        if isinstance(self.columns, PlainColumns):
+            return np.zeros(self.n_all_columns, np.int32)
         sizes = [0 if column.ordered else len(column.levels) for column in self.columns]
         return np.array(sizes + [0] * len(self.derived), np.int32)
 
     @cached_property
     def ignored(self) -> tuple[int, ...]:
         """The positions of the columns that hold names or identifiers, and are never split on."""
-        return tuple(index for index, column in enumerate(self.columns) if column.kind is Kind.IGNORED)
+        return self.positions_of(Kind.IGNORED)
+
+    def positions_of(self, kind: Kind) -> tuple[int, ...]:
+        """Of the user's columns of one kind."""
+        if isinstance(self.columns, PlainColumns):
+            return tuple(range(len(self.columns))) if kind is Kind.NUMBER else ()
+        return tuple(index for index, column in enumerate(self.columns) if column.kind is kind)
 
     def sources_of(self, index: int) -> tuple[int, ...]:
         """The user's columns that one of `all_columns` depends on."""

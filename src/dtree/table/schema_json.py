@@ -1,11 +1,13 @@
 """A Schema as plain JSON data. What is loaded may come from anywhere, so all of it is checked."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from dtree.table.column import Column, Kind
 from dtree.table.convert import LARGEST_ORIGIN, ORIGIN_STEP
 from dtree.table.limits import MAX_COLUMNS, MAX_LEVELS
+from dtree.table.plain_columns import PlainColumns
 from dtree.table.values import plain
 
 _SCHEMA_FIELDS = {"named": bool, "text_names": bool, "columns": list}
@@ -20,8 +22,10 @@ _FIELDS_OF_KIND: dict[str, dict[str, type]] = {
 }
 
 
-def dump(columns: tuple[Column, ...], named: bool, text_names: bool) -> dict[str, Any]:
-    return {"named": named, "text_names": text_names, "columns": list(map(_dump_column, columns))}
+def dump(columns: Sequence[Column], named: bool, text_names: bool) -> dict[str, Any]:
+    is_counted = isinstance(columns, PlainColumns) and not columns.boolean
+    described = len(columns) if is_counted else list(map(_dump_column, columns))
+    return {"named": named, "text_names": text_names, "columns": described}
 
 
 def _fields_of(kind: str, is_boolean: bool) -> dict[str, type]:
@@ -34,9 +38,16 @@ def _dump_column(column: Column) -> dict[str, Any]:
     return {field: json_type(getattr(column, field)) for field, json_type in fields.items()}
 
 
-def load(data: Any) -> tuple[tuple[Column, ...], bool, bool]:
-    _require(_has_fields(data, _SCHEMA_FIELDS), f"it must have exactly the fields {list(_SCHEMA_FIELDS)}")
-    _require(0 < len(data["columns"]) <= MAX_COLUMNS, f"it must have 1 to {MAX_COLUMNS:,} columns")
+def load(data: Any) -> tuple[Sequence[Column], bool, bool]:
+    is_counted = _has_fields(data, _SCHEMA_FIELDS | {"columns": int})
+    _require(
+        is_counted or _has_fields(data, _SCHEMA_FIELDS),
+        f"it must have exactly the fields {list(_SCHEMA_FIELDS)}",
+    )
+    n_columns = data["columns"] if is_counted else len(data["columns"])
+    _require(0 < n_columns <= MAX_COLUMNS, f"it must have 1 to {MAX_COLUMNS:,} columns")
+    if is_counted:
+        return PlainColumns(n_columns, boolean=False), data["named"], data["text_names"]
     columns = tuple(_load_column(item, position) for position, item in enumerate(data["columns"]))
     _require(len({column.name for column in columns}) == len(columns), "two columns have the same name")
     return columns, data["named"], data["text_names"]
