@@ -6,6 +6,7 @@
 #include "search.h"
 #include "shallow.h"
 #include "shapley.h"
+#include "tops.h"
 #include "walk.h"
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -17,6 +18,7 @@
 typedef struct {
     SearchKernels search;
     WalkKernels walk;
+    TopKernels tops;
     ShallowKernels shallow;
     BoostKernels boost;
     ShapleyKernels shapley;

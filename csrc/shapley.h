@@ -20,6 +20,7 @@ enum {
 /* The way into a node from its parent. */
 typedef struct {
     double share;  /* of the parent's weight */
+    double reach;  /* the share of the root's weight */
     double before; /* the product of the shares of earlier splits on the parent's column */
     double value;  /* at a leaf, its prediction of one output; elsewhere, zero if all leaves below predict zero */
     int32_t parent, depth;

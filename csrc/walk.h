@@ -16,6 +16,8 @@ enum {
     WALK_PADDING = 48,
     /* Node 0 of each layout: a leaf that predicts nothing. */
     NOWHERE = 0,
+    /* A walk that is known to start at a leaf may carry this mark, above any node's number, and so skip all steps. */
+    FINISHED = 1 << 30,
     CACHE_LINE = 64,
 };
 
@@ -90,7 +92,6 @@ enum {
     MISSING_RANK = 0x8000, /* above every rank, or zero once masked by MAX_RANK */
     NO_LEVEL = 0xffff,
     MAX_JUMP = 0xfffe,
-    MAX_TOP_SPLITS = 63,
 };
 
 typedef enum {
@@ -118,22 +119,26 @@ typedef struct {
     uint16_t mask, slot, bar;
 } Question;
 
-/* From the low end, 16 bits each: mask, slot, the complement of the bar, and a jump. Siblings are neighbours:
+/* From the low end, 16 bits each: slot, mask, the complement of the bar, and a jump. Siblings are neighbours:
  * "no" leads `jump` nodes ahead and "yes" one further, because an answer above the bar carries into the jump. */
 typedef uint64_t PackedNode;
+enum { NUMBER_OFFSET = 2 }; /* in bytes, of the number in a leaf or detour */
 
 static inline PackedNode packed_split(Question question, uint64_t jump) {
-    return question.mask | (uint64_t)question.slot << 16 | (uint64_t)(uint16_t)~question.bar << 32 | jump << 48;
+    return question.slot | (uint64_t)question.mask << 16 | (uint64_t)(uint16_t)~question.bar << 32 | jump << 48;
 }
 
 /* A leaf or detour. Its slot holds zeros, which frees the mask and bar for the number of its entry or detour. */
 static inline PackedNode packed_stop(uint64_t slot, uint64_t number) {
-    return (number & 0xffff) | slot * SLOT_STEP << 16 | number >> 16 << 32;
+    return slot * SLOT_STEP | number << 16;
 }
 
-static inline uint32_t slot_of(PackedNode node) { return (uint32_t)node >> 16; }
+static inline uint32_t slot_of(PackedNode node) { return (uint16_t)node; }
 static inline uint32_t jump_of(PackedNode node) { return (uint32_t)(node >> 48); }
-static inline uint32_t number_of(PackedNode node) { return (uint16_t)node | (uint32_t)(node >> 32) << 16; }
+static inline Question question_of(PackedNode node) {
+    return (Question){(uint16_t)(node >> 16), (uint16_t)slot_of(node), (uint16_t)~(node >> 32)};
+}
+static inline uint32_t number_of(PackedNode node) { return (uint32_t)(node >> 8 * NUMBER_OFFSET); }
 
 /* A split that eight bytes cannot hold: its children are too far away, or its levels too many. */
 typedef struct {
@@ -141,19 +146,6 @@ typedef struct {
     uint32_t children;
     Question question;
 } Detour;
-
-/* A split near the root. `no` and `yes` name an exit, or from MAX_TOP_SPLITS + 1 on, a split of the same top. */
-typedef struct {
-    Question question;
-    uint8_t no, yes;
-} TopSplit;
-
-/* The splits that so many rows reach that it pays to ask them of all. Parents come before their children. */
-typedef struct {
-    uint32_t n_splits;
-    const TopSplit *splits;
-    const uint32_t *exits; /* the nodes where walks go on */
-} Top;
 
 typedef struct {
     const PackedNode *nodes;
@@ -167,10 +159,12 @@ typedef struct {
     /* Fills a run of slots for a run of rows. `tiles` is the place of the first of each. */
     void (*encode)(const Slot *, size_t n_slots, const Source *, size_t first_row, size_t n_rows, uint16_t *tiles,
                    size_t tile_size);
-    /* Writes the node at which each row leaves a top. */
-    void (*pass_top)(const Top *, const uint16_t *tiles, size_t tile_size, size_t n_rows, uint32_t *nodes);
     /* Takes walks to their leaves. `Walks.row` is a row's offset in `tiles`. */
     void (*descend_packed)(const Packed *, const uint16_t *tiles, int meets_detours, Walks *);
+    /* Replaces each place by the first four bytes of that item of a table. */
+    void (*look_up)(const void *table, size_t item_size, uint32_t *places, size_t n_rows);
+    /* Adds to each row of `totals` the row of `values` that its entry names. */
+    void (*add_entries)(const double *values, size_t width, const uint32_t *entries, size_t n_rows, double *totals);
 } WalkKernels;
 
 #endif

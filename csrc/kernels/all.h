@@ -7,6 +7,7 @@
 #include "sparse.h"
 #include "encode.h"
 #include "walk.h"
+#include "tops.h"
 #include "shallow.h"
 #include "losses.h"
 #include "histograms.h"
@@ -34,9 +35,11 @@ const Kernels KERNELS = {
         {
             .descend_plain = descend_plain,
             .encode = encode,
-            .pass_top = pass_top,
             .descend_packed = descend_packed,
+            .look_up = look_up,
+            .add_entries = add_entries,
         },
+    .tops = {.find_exits = find_exits, .start_at_exits = start_at_exits},
     .shallow = {.narrow = narrow, .add_trees = add_trees},
     .boost =
         {

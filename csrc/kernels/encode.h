@@ -3,6 +3,19 @@
 /* Up to this many thresholds, comparing with each beats looking a rank up. */
 enum { FEW_THRESHOLDS = 8 };
 
+#if defined(__GNUC__)
+#define UNROLL _Pragma("GCC unroll 8")
+#else
+#define UNROLL
+#endif
+
+/* Vectors only slow look-ups down. */
+#define EACH_LOOK_UP(statement)                        \
+    UNROLL for (size_t row = 0; row < n_rows; row++) { \
+        statement;                                     \
+        KEEP_LOOP();                                   \
+    }
+
 INLINE double value_at(const Source *source, size_t row) {
     const char *place = source->data + (ptrdiff_t)row * source->stride;
     return source->is_double ? *(const double *)place : *(const float *)place;
@@ -14,19 +27,20 @@ INLINE uint32_t level_of(double value, uint32_t limit) {
 
 INLINE void rank_values(const Slot *slot, const double *restrict values, size_t n_rows, uint16_t *restrict cells) {
     const double *thresholds = slot->thresholds;
-    int32_t ranks[TILE_ROWS];
+    uint32_t ranks[TILE_ROWS];
     if (slot->n_thresholds <= FEW_THRESHOLDS) {
         for (size_t row = 0; row < n_rows; row++) ranks[row] = thresholds[0] < values[row];
         for (int32_t rank = 1; rank < slot->n_thresholds; rank++)
             for (size_t row = 0; row < n_rows; row++) ranks[row] += thresholds[rank] < values[row];
     } else {
         for (size_t row = 0; row < n_rows; row++) ranks[row] = bucket_of(slot, values[row]);
-        for (size_t row = 0; row < n_rows; row++) ranks[row] = slot->rank_of_bucket[ranks[row]];
+        const uint16_t *rank_of_bucket = slot->rank_of_bucket;
+        EACH_LOOK_UP(ranks[row] = rank_of_bucket[ranks[row]]);
         for (int32_t step = slot->window / 2; step > 1; step /= 2) {
             const double *probes = thresholds + step - 1;
-            for (size_t row = 0; row < n_rows; row++) ranks[row] += step & -(probes[ranks[row]] < values[row]);
+            EACH_LOOK_UP(ranks[row] += step & -(probes[ranks[row]] < values[row]));
         }
-        for (size_t row = 0; row < n_rows; row++) ranks[row] += thresholds[ranks[row]] < values[row];
+        EACH_LOOK_UP(ranks[row] += thresholds[ranks[row]] < values[row]);
     }
     for (size_t row = 0; row < n_rows; row++) cells[row] = ranks[row] | (values[row] != values[row]) * MISSING_RANK;
 }

@@ -2,10 +2,8 @@
  * the processor overlaps as many walks as it can hold. */
 
 #if defined(__GNUC__)
-#define UNROLL _Pragma("GCC unroll 8")
 #define UNLIKELY(condition) __builtin_expect((condition) != 0, 0)
 #else
-#define UNROLL
 #define UNLIKELY(condition) (condition)
 #endif
 
@@ -60,13 +58,18 @@ INLINE void keep_open(const void *tags, size_t node_size, WalkList *open, WalkLi
     close_list(open, n_open);
 }
 
-INLINE void list_all(const Walks *walks, WalkList *list) {
-    for (uint32_t walk = 0; walk < walks->size; walk += LANES) {
-        int_store(list->node + walk, int_load((const int32_t *)walks->node + walk));
-        int_store(list->row + walk, int_load((const int32_t *)walks->row + walk));
-        int_store(list->cell + walk, int_add(int_iota(), int_splat((int32_t)walk)));
+/* Lists the walks that are not marked as FINISHED, and takes the marks off. */
+INLINE void list_all(Walks *walks, WalkList *list) {
+    int32_t *nodes = (int32_t *)walks->node;
+    size_t n_walks = walks->size, size = 0;
+    int_store(nodes + n_walks, int_splat(NOWHERE | FINISHED));
+    for (size_t walk = 0; walk < n_walks; walk += LANES) {
+        VInt marked = int_load(nodes + walk), node = int_and(marked, int_splat(FINISHED - 1));
+        VInt row = int_load((const int32_t *)walks->row + walk), cell = int_add(int_iota(), int_splat((int32_t)walk));
+        int_store(nodes + walk, node);
+        append_chosen(list, &size, mask_bits(int_equal(marked, node)), node, row, cell);
     }
-    close_list(list, walks->size);
+    close_list(list, size);
 }
 
 INLINE uint32_t step_plain(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources, uint32_t at,
@@ -95,37 +98,9 @@ static void descend_plain(const PlainNode *nodes, const uint32_t *level_pool, co
     }
 }
 
-INLINE void choose_exits(Question question, const uint16_t *restrict cells, const uint16_t *restrict no,
-                         const uint16_t *restrict yes, uint16_t *restrict chosen) {
-    for (int row = 0; row < TILE_ROWS; row++) {
-        uint16_t if_no = no[row], if_yes = yes[row];
-        chosen[row] = (uint16_t)(cells[row] & question.mask) <= question.bar ? if_no : if_yes;
-    }
-}
-
-static void pass_top(const Top *top, const uint16_t *tiles, size_t tile_size, size_t n_rows, uint32_t *nodes) {
-    /* For each exit, then each split: the exit that every row of the tile would take from there. */
-    _Alignas(64) uint16_t exits_from[2 * MAX_TOP_SPLITS + 1][TILE_ROWS];
-    uint16_t(*from_split)[TILE_ROWS] = exits_from + MAX_TOP_SPLITS + 1;
-    const uint16_t *from_root = top->n_splits ? from_split[0] : exits_from[0];
-    const TopSplit *splits = top->splits;
-    const uint32_t *exits = top->exits;
-    for (uint16_t exit = 0; exit <= top->n_splits; exit++)
-        for (int row = 0; row < TILE_ROWS; row++) exits_from[exit][row] = exit;
-
-    for (size_t first = 0; first < n_rows; first += TILE_ROWS, tiles += tile_size) {
-        for (size_t index = top->n_splits; index--;) {
-            TopSplit split = splits[index];
-            const uint16_t *cells = tiles + (size_t)split.question.slot * SLOT_UNIT;
-            choose_exits(split.question, cells, exits_from[split.no], exits_from[split.yes], from_split[index]);
-        }
-        for (size_t row = 0; row < MIN(n_rows - first, TILE_ROWS); row++) nodes[first + row] = exits[from_root[row]];
-    }
-}
-
 INLINE size_t step_down(const PackedNode *nodes, size_t at, const uint16_t *row) {
     PackedNode node = nodes[at];
-    uint64_t answer = row[(size_t)slot_of(node) * SLOT_UNIT] & node;
+    uint64_t answer = row[(size_t)slot_of(node) * SLOT_UNIT] & node >> 16;
     return at + (size_t)((answer + (node >> 32)) >> 16);
 }
 
@@ -138,20 +113,10 @@ INLINE uint32_t take_detour(const Packed *packed, uint32_t at, const uint16_t *r
 
 INLINE void descend_in_rounds(const Packed *packed, const uint16_t *tiles, WalkList *halted, Walks *walks) {
     const PackedNode *nodes = packed->nodes;
-    const uint16_t *slots = (const uint16_t *)nodes + 1;
+    const uint16_t *slots = (const uint16_t *)nodes;
     WalkList open;
     list_all(walks, &open);
-    for (;;) {
-        keep_open(slots, sizeof *nodes, &open, halted);
-        if (halted) {
-            for (size_t walk = 0; walk < halted->size; walk++) {
-                open.node[open.size + walk] = take_detour(packed, halted->node[walk], tiles + halted->row[walk]);
-                open.row[open.size + walk] = halted->row[walk];
-                open.cell[open.size + walk] = halted->cell[walk];
-            }
-            close_list(&open, open.size + halted->size);
-        }
-        if (!open.size) return;
+    while (open.size) {
         for (size_t first = 0, size = open.size; first < size; first += GROUP) {
             size_t at[GROUP];
             const uint16_t *row[GROUP];
@@ -165,6 +130,15 @@ INLINE void descend_in_rounds(const Packed *packed, const uint16_t *tiles, WalkL
             for (int walk = 0; walk < GROUP; walk++)
                 walks->node[(uint32_t)open.cell[first + walk]] = open.node[first + walk] = (int32_t)at[walk];
         }
+        keep_open(slots, sizeof *nodes, &open, halted);
+        if (halted) {
+            for (size_t walk = 0; walk < halted->size; walk++) {
+                open.node[open.size + walk] = take_detour(packed, halted->node[walk], tiles + halted->row[walk]);
+                open.row[open.size + walk] = halted->row[walk];
+                open.cell[open.size + walk] = halted->cell[walk];
+            }
+            close_list(&open, open.size + halted->size);
+        }
     }
 }
 
@@ -174,4 +148,25 @@ static void descend_packed(const Packed *packed, const uint16_t *tiles, int meet
         descend_in_rounds(packed, tiles, &halted, walks);
     else
         descend_in_rounds(packed, tiles, NULL, walks);
+}
+
+static void look_up(const void *table, size_t item_size, uint32_t *places, size_t n_rows) {
+    const uint8_t *items = table;
+    if (item_size == sizeof(PackedNode))
+        EACH_LOOK_UP(places[row] = (uint32_t)load_unaligned(items + places[row] * sizeof(PackedNode)))
+    else
+        EACH_LOOK_UP(places[row] = (uint32_t)load_unaligned(items + places[row] * item_size))
+}
+
+INLINE void add_entry(const double *restrict values, size_t width, double *restrict totals) {
+    for (size_t index = 0; index < width; index++) totals[index] += values[index];
+}
+
+static void add_entries(const double *values, size_t width, const uint32_t *entries, size_t n_rows, double *totals) {
+    if (width == 1)
+        EACH_LOOK_UP(totals[row] += values[entries[row]])
+    else if (width == 2)
+        EACH_LOOK_UP(add_entry(values + (size_t)entries[row] * 2, 2, totals + row * 2))
+    else
+        for (size_t row = 0; row < n_rows; row++) add_entry(values + entries[row] * width, width, totals + row * width);
 }

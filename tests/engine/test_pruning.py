@@ -106,4 +106,4 @@ def test_pruning_keeps_levels_and_missing_values_on_their_way():
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_the_decrease_in_impurity_is_scikit_learns(criterion):
     theirs, model, _ = same_tree(criterion, 0, tied=False)
-    assert_allclose(impurity_decrease(model.trees[0], 4), theirs.tree_.compute_feature_importances(False))
+    assert_allclose(impurity_decrease(model.trees, 4), theirs.tree_.compute_feature_importances(False))

@@ -9,11 +9,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dtree.engine import simd
 from dtree.engine.nodes import expand
-from dtree.engine.shapley import shapley_of_sum
+from dtree.engine.shapley import ShapleySum
 from dtree.table import Table
 from tests.engine.random_trees import AWKWARD, random_rows, random_shape, random_tree
 
 N_LEVELS = [0, 0, 5, 0, 70]
+
+
+def shapley_of_sum(trees, table, outputs, n_jobs):
+    return ShapleySum(trees, table.n_columns).values(table, outputs, n_jobs)
 
 
 def expectation(tree, nodes, X, known, node=0):

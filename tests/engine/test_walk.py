@@ -9,15 +9,17 @@ from dtree.engine.walk_guard import check_tree
 from dtree.engine.walk_packed import PackedLayout
 from dtree.engine.walk_plain import PlainLayout
 from dtree.engine.walk_slots import Slots
+from dtree.engine.walk_tops import ToppedLayout
 from tests.engine import naive_walk
 from tests.engine.random_trees import AWKWARD, random_rows, random_shape, random_tree
 
 
-def both_layouts(trees, n_columns):
+def all_layouts(trees, n_columns):
     plain = PlainLayout(trees, n_columns)
     slots = Slots(plain)
     assert slots.are_enough
-    return plain, PackedLayout(plain, slots, trees)
+    packed = PackedLayout(plain, slots, trees)
+    return plain, packed, ToppedLayout(packed)
 
 
 def assert_naive_results(layouts, trees, X, columns=None):
@@ -63,9 +65,7 @@ def test_every_layout_gives_the_naive_bits(
     trees = [random_tree(rng, shape, n_levels, values, width, has_classes, every_node) for shape in shapes]
     for tree in trees:
         check_tree(tree, np.array(n_levels, np.int32))
-    assert_naive_results(
-        both_layouts(trees, len(n_levels)), trees, random_rows(rng, n_rows, n_levels, values)
-    )
+    assert_naive_results(all_layouts(trees, len(n_levels)), trees, random_rows(rng, n_rows, n_levels, values))
 
 
 @pytest.mark.parametrize(
@@ -83,17 +83,47 @@ def test_the_arrangement_of_a_table_changes_nothing(arrange):
     values, n_levels = rng.normal(size=100), [0, 40, 0]
     trees = [random_tree(rng, random_shape(rng, 200), n_levels, values) for _ in range(3)]
     X = random_rows(rng, 500, n_levels, values).astype(np.float32).astype(np.float64)
-    assert_naive_results(both_layouts(trees, 3), trees, X, arrange(X))
+    assert_naive_results(all_layouts(trees, 3), trees, X, arrange(X))
 
 
 def test_far_children_and_more_thresholds_than_a_slot_holds():
     rng = np.random.default_rng(1)
     values = rng.normal(size=300_000)
     trees = [random_tree(rng, random_shape(rng, 200_000), [0, 0], values)]
-    plain, packed = both_layouts(trees, 2)
+    plain, packed, topped = all_layouts(trees, 2)
     assert packed.n_detours > 0
     assert Slots(plain).size > 6
-    assert_naive_results([plain, packed], trees, random_rows(rng, 3000, [0, 0], values))
+    assert_naive_results([plain, packed, topped], trees, random_rows(rng, 3000, [0, 0], values))
+
+
+def test_more_trees_than_share_their_bitmaps_even_from_the_middle_of_a_group():
+    rng = np.random.default_rng(8)
+    values, n_levels = rng.normal(size=50), [0, 9, 300]
+    trees = [random_tree(rng, random_shape(rng, 12), n_levels, values) for _ in range(270)]
+    X, layouts = random_rows(rng, 600, n_levels, values), all_layouts(trees, 3)
+    assert layouts[2].n_top_splits > 10 * len(trees)
+    assert_naive_results(layouts, trees, X)
+    for layout in layouts:
+        totals = np.zeros(len(X))
+        layout.add(X, totals, 1, 0, len(X), range(100, 260))
+        assert_array_equal(totals / 160, naive_walk.mean(trees[100:260], X)[:, 0])
+
+
+def test_a_top_that_is_full_leaves_the_other_busy_splits_to_walks():
+    rng = np.random.default_rng(9)
+    chain = [True, False] * 300 + [False]
+    tree = random_tree(rng, np.array([True, True, *chain, *chain, True, *chain, *chain]), [0], [0.0])
+    n_rows = np.where(np.arange(tree.n_leaves) % 301 == 300, 10_000, 1).astype(np.int32)
+    thresholds = np.concatenate([[599.5, 299.5], np.arange(600.0), [899.5], np.arange(600.0, 1200)])
+    trees = [
+        tree._replace(
+            splits=tree.splits._replace(threshold=thresholds),
+            summaries=tree.summaries._replace(n_rows=n_rows),
+        )
+    ]
+    layouts = all_layouts(trees, 1)
+    assert layouts[2].n_top_splits == 1023
+    assert_naive_results(layouts, trees, np.arange(1201.0)[:, np.newaxis])
 
 
 def test_every_threshold_is_told_from_its_neighbours_across_slots():
@@ -109,7 +139,7 @@ def test_every_threshold_is_told_from_its_neighbours_across_slots():
     tree = random_tree(np.random.default_rng(2), np.array(is_split), [0], [0.0])
     trees = [tree._replace(splits=tree.splits._replace(threshold=np.array(thresholds)))]
     X = np.arange(n_splits + 1.0)[:, np.newaxis]
-    for layout in both_layouts(trees, 1):
+    for layout in all_layouts(trees, 1):
         totals = np.zeros(len(X))
         layout.mean(X, totals, 0, len(X))
         assert_array_equal(totals, tree.summaries.values)
@@ -122,7 +152,7 @@ def test_a_tree_ten_thousand_levels_deep(leans):
     tree = random_tree(np.random.default_rng(3), np.array(shape), [0], [0.0])
     thresholds = np.arange(depth, 0.0, -1) if leans == "left" else np.arange(0.0, depth)
     trees = [tree._replace(splits=tree.splits._replace(threshold=thresholds))]
-    assert_naive_results(both_layouts(trees, 1), trees, np.linspace(-1, depth + 1, 40)[:, np.newaxis])
+    assert_naive_results(all_layouts(trees, 1), trees, np.linspace(-1, depth + 1, 40)[:, np.newaxis])
 
 
 @pytest.mark.parametrize("n_levels", [[2_000_000_000], [0] * 5000], ids=["levels", "columns"])
@@ -140,14 +170,14 @@ def test_levels_that_collide_in_any_small_table_are_listed():
     tree = random_tree(np.random.default_rng(7), np.array([True, False, False]), [60_000], [0.0])
     levels = np.array([3, 3 + 2**14, 3 + 2**15], np.int32)
     trees = [tree._replace(splits=tree.splits._replace(levels=levels, level_counts=np.array([3], np.int32)))]
-    assert_naive_results(both_layouts(trees, 1), trees, np.arange(60_000.0)[:, np.newaxis])
+    assert_naive_results(all_layouts(trees, 1), trees, np.arange(60_000.0)[:, np.newaxis])
 
 
 def test_a_value_that_is_no_level_goes_where_missing_goes():
     rng = np.random.default_rng(5)
     trees = [random_tree(rng, random_shape(rng, 50), [9, 3000], [0.0])]
     X = np.repeat([[np.nan], [-1], [-np.inf], [np.inf], [3000], [65_536], [2**32], [1e300]], 2, axis=1)
-    for layout in both_layouts(trees, 2):
+    for layout in all_layouts(trees, 2):
         leaves = np.zeros((1, len(X)), np.intp)
         layout.apply(X, leaves, 0, len(X))
         assert_array_equal(leaves, leaves[0, 0])

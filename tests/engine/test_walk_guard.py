@@ -4,7 +4,7 @@ import pytest
 from dtree.engine.nodes import expand
 from dtree.engine.walk_guard import check_tree
 from tests.engine.random_trees import random_rows, random_shape, random_tree
-from tests.engine.test_walk import assert_naive_results, both_layouts
+from tests.engine.test_walk import all_layouts, assert_naive_results
 
 N_LEVELS = np.array([0, 6, 300], np.int32)
 
@@ -48,5 +48,5 @@ def test_after_any_change_to_an_index_a_tree_is_refused_or_walks_correctly(name)
                 n_refused += 1
             else:
                 assert len(expand(changed).left) == tree.n_nodes
-                assert_naive_results(both_layouts([changed], 3), [changed], X)
+                assert_naive_results(all_layouts([changed], 3), [changed], X)
     assert n_refused > 0

@@ -40,6 +40,7 @@ int main(void) {
             state = (uint64_t)seed * 0x9e3779b97f4a7c15u, n_records = 0;
             run_search(&kernels->search);
             run_walks(&kernels->walk);
+            run_tops(&kernels->tops);
             run_shapley(&kernels->shapley);
             run_boosting(&kernels->boost);
             run_shallow(&kernels->shallow);

@@ -18,6 +18,7 @@ void expect(const char *name, int holds);
 void check_operations(void);
 void run_search(const SearchKernels *);
 void run_walks(const WalkKernels *);
+void run_tops(const TopKernels *);
 void run_boosting(const BoostKernels *);
 void run_shallow(const ShallowKernels *);
 void run_shapley(const ShapleyKernels *kernels);

@@ -1,7 +1,7 @@
 /* The kernels of prediction and explanation, on random rows and complete trees. */
 #include "driver.h"
 
-enum { MAX_ROWS = 4 * TILE_ROWS, N_COLUMNS = 4, DEPTH = 6, N_NODES = 2 << DEPTH, N_THRESHOLDS = 31 };
+enum { MAX_ROWS = BITMAP_ROWS, N_COLUMNS = 4, DEPTH = 6, N_NODES = 2 << DEPTH, N_THRESHOLDS = 31 };
 enum { TILE_SIZE = (N_STOP_SLOTS + N_COLUMNS) * TILE_ROWS, N_TOP_SPLITS = 7 };
 
 static const uint32_t level_pool[] = {1, 4, 5, 11};
@@ -66,8 +66,6 @@ static Question draw_question(void) {
 static void run_packed(const WalkKernels *kernels) {
     PackedNode nodes[N_NODES];
     Detour detours[N_NODES];
-    TopSplit splits[N_TOP_SPLITS];
-    uint32_t exits[N_TOP_SPLITS + 1];
     int meets_detours = draw(2);
     for (uint32_t n = 0; n < N_NODES; n++) {
         Question question = draw_question();
@@ -75,16 +73,50 @@ static void run_packed(const WalkKernels *kernels) {
         if (n == NOWHERE || 2 * n >= N_NODES || !draw(6)) nodes[n] = packed_stop(LEAF_SLOT, n);
         else nodes[n] = meets_detours && !draw(3) ? packed_stop(DETOUR_SLOT, n) : packed_split(question, n);
     }
-    for (uint32_t n = 1; n <= N_TOP_SPLITS; n++) {
-        uint8_t no = 2 * n <= N_TOP_SPLITS ? MAX_TOP_SPLITS + 2 * n : 2 * n - N_TOP_SPLITS - 1;
-        splits[n - 1] = (TopSplit){draw_question(), no, no + 1};
-    }
-    for (uint32_t exit = 0; exit <= N_TOP_SPLITS; exit++) exits[exit] = N_TOP_SPLITS + 1 + exit;
-    kernels->pass_top(&(Top){N_TOP_SPLITS, splits, exits}, tiles, TILE_SIZE, n_rows, walks.node);
-    RECORD("pass_top", walks.node, n_rows);
+    for (uint32_t row = 0; row < n_rows; row++) walks.node[row] = draw(9) ? 1 + draw(7) : NOWHERE | FINISHED;
     for (uint32_t row = 0; row < n_rows; row++) walks.row[row] = row / TILE_ROWS * TILE_SIZE + row % TILE_ROWS;
     kernels->descend_packed(&(Packed){nodes, detours, level_pool}, tiles, meets_detours, &walks);
     RECORD("descend_packed", walks.node, n_rows);
+
+    kernels->look_up((const char *)nodes + NUMBER_OFFSET, sizeof *nodes, walks.node, n_rows);
+    RECORD("look_up", walks.node, n_rows);
+    size_t width = 1 + draw(3);
+    double values[3 * N_NODES], totals[3 * MAX_ROWS] = {0};
+    for (int i = 0; i < 3 * N_NODES; i++) values[i] = draw_real();
+    kernels->add_entries(values, width, walks.node, n_rows, totals);
+    for (size_t i = 0; i < n_rows * width; i++)
+        expect("add_entries", totals[i] == values[walks.node[i / width] * width + i % width]);
+}
+
+/* A complete top, whose split n has the children 2n and 2n + 1, and asks about bits of one slot. */
+void run_tops(const TopKernels *kernels) {
+    enum { N_EXITS = N_TOP_SPLITS + 1, BITS = N_BOUNDS * BITMAP_CELLS, MIXED = BITS + CELL_BITS * BITMAP_CELLS };
+    static _Alignas(CACHE_LINE) uint16_t bitmaps[MIXED + BITMAP_CELLS];
+    uint16_t answers[CELL_BITS], codes[BITMAP_ROWS];
+    uint32_t exits[N_EXITS], nodes[BITMAP_ROWS], asked[N_EXITS][3];
+    TopSplit splits[N_TOP_SPLITS];
+    for (size_t i = 0; i < sizeof tiles / sizeof *tiles; i++) tiles[i] = draw(2) ? draw(20) : draw_bits();
+    for (int i = 0; i < CELL_BITS; i++) answers[i] = draw_bits();
+    Slicing slicing = {N_STOP_SLOTS * SLOT_STEP, BITS, CELL_BITS, CELL_BITS - 1, draw(2) ? answers : NULL};
+    Recipe recipe = {MIXED, BITS, BITS + BITMAP_CELLS, BITS + 2 * BITMAP_CELLS};
+    for (int n = 1, span = N_EXITS; n < N_EXITS; n++, span /= n & (n - 1) ? 1 : 2) {
+        int first = n * span - N_EXITS, after = first + span;
+        for (int i = 0; i < 3; i++) asked[n][i] = draw(CELL_BITS);
+        splits[n - 1] = (TopSplit){BITS + asked[n][0] * BITMAP_CELLS, MIXED, BITS + asked[n][1] * BITMAP_CELLS,
+                                   BITS + asked[n][2] * BITMAP_CELLS, first * BITMAP_CELLS,
+                                   after < N_EXITS ? after * BITMAP_CELLS : NO_ROWS, (first + span / 2) * BITMAP_CELLS};
+    }
+    for (uint32_t exit = 0; exit < N_EXITS; exit++) exits[exit ^ exit >> 1] = N_EXITS + exit;
+    Top top = {N_TOP_SPLITS, splits, exits};
+    kernels->find_exits(&(TopGroup){1, 1, 1, &slicing, &recipe, &top}, tiles, TILE_SIZE, bitmaps, codes, BITMAP_ROWS);
+    kernels->start_at_exits(exits, codes, BITMAP_ROWS, nodes);
+    for (size_t row = 0; row < BITMAP_ROWS; row++) {
+        uint32_t cell = tiles[row / TILE_ROWS * TILE_SIZE + N_STOP_SLOTS * TILE_ROWS + row % TILE_ROWS], n = 1;
+        if (slicing.answers) cell = answers[cell < CELL_BITS ? cell : CELL_BITS - 1];
+        uint32_t mixed = (cell & cell >> 1) | cell >> 2;
+        while (n < N_EXITS) n = 2 * n + (((cell >> asked[n][0] & mixed) | cell >> asked[n][1] | cell >> asked[n][2]) & 1);
+        expect("find_exits", nodes[row] == n);
+    }
 }
 
 /* Describes a subtree's edges, and returns the node after it. */

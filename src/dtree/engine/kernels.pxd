@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from dtree.engine.boost_kernels cimport BoostKernels
 from dtree.engine.shallow_kernels cimport ShallowKernels
 from dtree.engine.shapley_kernels cimport ShapleyKernels
+from dtree.engine.top_kernels cimport TopKernels
 from dtree.engine.walk_kernels cimport WalkKernels
 
 
@@ -72,6 +73,7 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Kernels:
         SearchKernels search
         WalkKernels walk
+        TopKernels tops
         ShallowKernels shallow
         BoostKernels boost
         ShapleyKernels shapley

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from dtree.engine.walk_plain import PlainLayout
 from dtree.engine.walk_shallow import ShallowLayout
 from dtree.engine.walk_slots import Slots
 from dtree.engine.walk_sparse import SparseLayout
+from dtree.engine.walk_tops import ToppedLayout
 from dtree.table import Table
 
 # Starting a thread takes about as long as this many walks.
@@ -29,6 +30,9 @@ _STEPS_TO_PACK_A_NODE = 14
 _STEPS_TO_PACK_A_COLUMN = 4000
 # Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
 _MIN_SHALLOW_ROWS = 32
+# Fewer rows walk from the roots sooner than the tops are asked of a whole bitmap.
+_MIN_TOPPED_ROWS = 48
+_LONE_TREE_ROWS = 2**16
 # Out of bag, one pass over the rows serves this many trees, at a bit each per row.
 _TREES_PER_PASS = 128
 
@@ -58,6 +62,7 @@ class Predictor:
         self._width = trees[0].width
         self._plain: PlainLayout | None = None
         self._best: Layout | None = None
+        self._topped: ToppedLayout | None = None
         self._sparse: SparseLayout | None = None
         self._shallow: ShallowLayout | None = None
 
@@ -79,13 +84,19 @@ class Predictor:
 
         Trees that are narrower than the scores take turns at them.
         """
-        n_groups = start.shape[-1] // self._width
-        totals = np.empty((table.n_rows, start.shape[-1]), order="F" if n_groups > 1 else "C")
-        totals[:] = start
-        layout = self._shallow_for(table) or self._layout_for(table)
-        work = partial(layout.add, table.columns, totals.T if n_groups > 1 else totals, n_groups)
-        _in_blocks(work, layout, table.n_rows, n_jobs)
+        totals = self._totals_from(start, table.n_rows)
+        self._add_to(totals, self._shallow_for(table) or self._layout_for(table), table, n_jobs)
         return totals
+
+    def stages(
+        self, table: Table, start: NDArray[np.float64], n_jobs: int | None
+    ) -> Iterator[NDArray[np.float64]]:
+        """What `add` returns after each round, in which every score gets one tree."""
+        layout = self._layout_for(table) if table.is_sparse else self._stepwise
+        totals, per_round = self._totals_from(start, table.n_rows), start.shape[-1] // self._width
+        for first in range(0, layout.n_trees, per_round):
+            self._add_to(totals, layout, table, n_jobs, range(first, first + per_round))
+            yield totals.copy()
 
     def add_for_row(self, row: NDArray[np.float64], start: NDArray[np.float64]) -> NDArray[np.float64]:
         totals = start.copy()
@@ -116,12 +127,39 @@ class Predictor:
         totals /= np.where(n_votes, n_votes, np.nan)[:, np.newaxis]
         return totals
 
+    def _totals_from(self, start: NDArray[np.float64], n_rows: int) -> NDArray[np.float64]:
+        totals = np.empty((n_rows, start.shape[-1]), order="F" if start.shape[-1] > self._width else "C")
+        totals[:] = start
+        return totals
+
+    def _add_to(
+        self,
+        totals: NDArray[np.float64],
+        layout: Layout,
+        table: Table,
+        n_jobs: int | None,
+        trees: range | None = None,
+    ) -> None:
+        n_groups = totals.shape[1] // self._width
+        work = partial(layout.add, table.columns, totals.T if n_groups > 1 else totals, n_groups, trees=trees)
+        _in_blocks(work, layout, table.n_rows, n_jobs, None if trees is None else len(trees))
+
+    @cached_property
+    def _stepwise(self) -> Layout:
+        """For a few trees at a time, which would not win back the encoding of rows."""
+        return PlainLayout(self._trees, self._n_columns)
+
     def _layout_for(self, table: Table) -> Layout:
-        if not table.is_sparse:
-            return self._best or self._derive(table.n_rows)
-        if self._sparse is None:  # threads that race here derive equal layouts
-            self._sparse = SparseLayout(PlainLayout(self._trees, self._n_columns))
-        return self._sparse
+        if table.is_sparse:
+            if self._sparse is None:  # threads that race here derive equal layouts
+                self._sparse = SparseLayout(PlainLayout(self._trees, self._n_columns))
+            return self._sparse
+        layout = self._best or self._derive(table.n_rows)
+        if table.n_rows < _MIN_TOPPED_ROWS or not isinstance(layout, PackedLayout):
+            return layout
+        if self._topped is None:
+            self._topped = ToppedLayout(layout)
+        return self._topped
 
     def _shallow_for(self, table: Table) -> Layout | None:
         if self._width > 1 or table.n_rows < _MIN_SHALLOW_ROWS or table.is_sparse:
@@ -156,10 +194,18 @@ def _pack_if_faster(plain: PlainLayout, trees: Sequence[Tree]) -> Layout:
     return PackedLayout(plain, slots, trees) if slots.are_enough and slots.size <= most_slots else plain
 
 
-def _in_blocks(work: Callable[[int, int], None], layout: Layout, n_rows: int, n_jobs: int | None) -> None:
+def _in_blocks(
+    work: Callable[[int, int], None],
+    layout: Layout,
+    n_rows: int,
+    n_jobs: int | None,
+    n_trees: int | None = None,
+) -> None:
     """Calls `work(start, stop)` for runs of rows that cover them all."""
-    block_rows = min(layout.block_rows, _STEPS_PER_BLOCK // layout.most_steps + 1)
-    useful_threads = min(n_rows, n_rows * layout.n_trees // _WALKS_PER_THREAD)
+    # One tree shares no row with another, so it gains nothing from blocks that stay in the cache.
+    cached_rows = max(layout.block_rows, _LONE_TREE_ROWS) if n_trees == 1 else layout.block_rows
+    block_rows = min(cached_rows, _STEPS_PER_BLOCK // layout.most_steps + 1)
+    useful_threads = min(n_rows, n_rows * (n_trees or layout.n_trees) // _WALKS_PER_THREAD)
     n_threads = min(useful_threads, thread_count(n_jobs)) if useful_threads > 1 else 1
     if n_threads == 1 and n_rows <= block_rows:
         work(0, n_rows)

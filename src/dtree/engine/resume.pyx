@@ -183,7 +183,6 @@ cdef class Resumer:
             walks.size = size
             self.copies.locate(&walks, rows, numbers)
             self.copies.exchange(place, &walks)
-            # A chunk of one row, as the walks have not been through the tops of a packed layout.
             self.layout.descend(&self.copies.block, Chunk(Span(0, 1), Span(0, 1)), &walks)
             self.copies.exchange(place, &walks)
             self.layout.to_entries(walks.node, size)

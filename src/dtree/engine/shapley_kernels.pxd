@@ -11,7 +11,7 @@ cdef extern from "shapley.h" nogil:
         SHAPLEY_PADDING
 
     ctypedef struct Edge:
-        double share, before, value
+        double share, reach, before, value
         int32_t parent, depth, earlier, stop
 
     ctypedef struct Game:

@@ -12,7 +12,7 @@ cdef struct Block:
     # Rows that pass through every tree before the next rows start.
     const Source* sources
     Span rows
-    uint16_t* tiles
+    uint16_t* tiles  # on a cache line
 
 
 cdef struct Chunk:
@@ -37,14 +37,18 @@ cdef class Layout:
     cdef LeafValues leaf_values
     cdef uint32_t[::1] roots  # and lastly the number of nodes
     cdef uint32_t[::1] level_pool
-    cdef Py_ssize_t tile_size, scratch_size  # in `Block.tiles`: for each tile, and once
+    cdef Py_ssize_t tile_size  # in `Block.tiles`
+    cdef list memory  # what the pointers of a layout point into
 
+    cdef void* allocate(self, Py_ssize_t n_bytes) except NULL
     cdef int serve(self, columns, Span rows, const Request* request) except -1
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil
+    cdef void walk_trees(self, const Block* block, Span trees, const Request* request) noexcept nogil
     cdef void deliver(
         self, const Block* block, Chunk chunk, const Request* request, uint32_t* reached
     ) noexcept nogil
 
+    cdef size_t cells_for(self, Py_ssize_t n_rows) noexcept nogil
     cdef void prepare(self, const Block* block) noexcept nogil
     cdef void fetch(self, Span trees, Py_ssize_t n_rows) noexcept nogil
     cdef uint32_t place_of(self, uint32_t row) noexcept nogil

@@ -13,7 +13,13 @@ class Layout:
     most_steps: int
     def mean(self, columns: _Columns, totals: NDArray[np.float64], start: int, stop: int) -> None: ...
     def add(
-        self, columns: _Columns, totals: NDArray[np.float64], n_groups: int, start: int, stop: int
+        self,
+        columns: _Columns,
+        totals: NDArray[np.float64],
+        n_groups: int,
+        start: int,
+        stop: int,
+        trees: range | None = None,
     ) -> None: ...
     def add_held_out(
         self,

@@ -8,7 +8,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport memset, strcmp
 
-from dtree.engine.walk_kernels cimport MAX_WALKS, TILE_ROWS, Source, Walks
+from dtree.engine.walk_kernels cimport CACHE_LINE, FINISHED, MAX_WALKS, NOWHERE, TILE_ROWS, Source, Walks
 
 # Below this many walks, a call is over before another thread could take the GIL, and getting it back from
 # a busy one takes milliseconds.
@@ -22,6 +22,9 @@ cdef class Layout:
     `columns` is `Table.columns` throughout, or a single row as a one-dimensional array.
     """
 
+    def __cinit__(self):
+        self.memory = []
+
     def mean(self, columns, totals, Py_ssize_t start, Py_ssize_t stop):
         """Turns some rows of `totals` from zeros into the mean prediction, summed in the trees' order."""
         cdef Py_ssize_t index, width = self.leaf_values.width
@@ -32,11 +35,16 @@ cdef class Layout:
             for index in range(start * width, stop * width):
                 request.totals[index] /= self.n_trees
 
-    def add(self, columns, totals, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize_t stop):
-        """Adds the predictions to `totals`, groups by rows by width. The trees take turns at the groups."""
+    def add(self, columns, totals, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize_t stop, trees=None):
+        """Adds the predictions to `totals`, groups by rows by width. The trees take turns at the groups.
+
+        `trees` is a range of them, if not all count.
+        """
+        cdef Request request = _request(0, self.n_trees) if trees is None else _request(trees.start, len(trees))
         if n_groups < 1 or self.n_trees % n_groups:
             raise ValueError("The trees do not fill the groups equally.")
-        cdef Request request = _request(0, self.n_trees)
+        if not 0 <= request.trees.first <= self.n_trees - request.trees.size:
+            raise ValueError("There are no such trees.")
         request.totals = _output(totals, n_groups * stop * self.width)
         request.n_groups, request.group_size = n_groups, <Py_ssize_t>totals.size // n_groups
         self.serve(columns, Span(start, stop - start), &request)
@@ -61,40 +69,46 @@ cdef class Layout:
         request.leaves, request.leaves_stride = &leaves[0, 0], leaves.shape[1]
         self.serve(columns, Span(start, stop - start), &request)
 
+    cdef void* allocate(self, Py_ssize_t n_bytes) except NULL:
+        """Zeros that last as long as the layout. Pages that stay untouched take no memory."""
+        self.memory.append(np.zeros(n_bytes + 1, np.uint8))
+        return address(self.memory[len(self.memory) - 1])
+
     cdef int serve(self, columns, Span rows, const Request* request) except -1:
         cdef Sources sources = Sources.of(columns, self.n_columns, rows)
-        cdef Py_ssize_t n_tiles = (rows.size + TILE_ROWS - 1) // TILE_ROWS
+        if rows.size == 0 or request.trees.size == 0:
+            return 0
+        cdef char* memory = <char*>PyMem_Malloc(self.cells_for(rows.size) * sizeof(uint16_t) + CACHE_LINE)
+        if not memory:
+            raise MemoryError
         cdef Block block
         block.sources, block.rows = sources.each, rows
-        block.tiles = <uint16_t*>PyMem_Malloc(
-            (n_tiles * self.tile_size + self.scratch_size) * sizeof(uint16_t)
-        )
-        if not block.tiles:
-            raise MemoryError
+        block.tiles = <uint16_t*>(memory + -<size_t>memory % CACHE_LINE)
         if rows.size * request.trees.size < FEW_WALKS:
             self.serve_block(&block, request)
         else:
             with nogil:
                 self.serve_block(&block, request)
-        PyMem_Free(block.tiles)
+        PyMem_Free(memory)
         return 0
 
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil:
+        self.prepare(block)
+        self.walk_trees(block, request.trees, request)
+
+    cdef void walk_trees(self, const Block* block, Span trees, const Request* request) noexcept nogil:
         """One tree at a time, so that it stays in cache; or for few rows, as many as there is room for."""
-        if block.rows.size == 0 or request.trees.size == 0:
-            return
         cdef Walks walks
         cdef Chunk chunk
         cdef Py_ssize_t chunk_rows = min(block.rows.size, MAX_WALKS), cell, tree, row
-        cdef Py_ssize_t chunk_trees = min(request.trees.size, MAX_WALKS // chunk_rows)
-        cdef Py_ssize_t tree_stop = request.trees.first + request.trees.size
+        cdef Py_ssize_t chunk_trees = min(trees.size, MAX_WALKS // chunk_rows)
+        cdef Py_ssize_t tree_stop = trees.first + trees.size
         for row in range(chunk_rows):
             walks.row[row] = self.place_of(row)
         for cell in range(chunk_rows, chunk_trees * chunk_rows):
             walks.row[cell] = walks.row[cell - chunk_rows]
-        self.prepare(block)
 
-        tree = request.trees.first
+        tree = trees.first
         while tree < tree_stop:
             chunk.trees = Span(tree, min(chunk_trees, tree_stop - tree))
             self.fetch(chunk.trees, block.rows.size)
@@ -129,6 +143,10 @@ cdef class Layout:
             reached += n_rows
 
     # What a layout may override.
+
+    cdef size_t cells_for(self, Py_ssize_t n_rows) noexcept nogil:
+        """The size of `Block.tiles`."""
+        return (n_rows + TILE_ROWS - 1) // TILE_ROWS * self.tile_size
 
     cdef void prepare(self, const Block* block) noexcept nogil:
         """Fills the block's tiles."""
@@ -172,10 +190,12 @@ cdef void _drop_in_bag(
     cdef size_t first_row = block.rows.first + chunk.rows.first, row, cell = 0
     cdef Py_ssize_t tree
     cdef const uint8_t* bits
+    cdef uint32_t is_held_out
     for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
         bits = request.held_out + (tree - request.trees.first) * request.held_out_stride
         for row in range(first_row, first_row + chunk.rows.size):
-            nodes[cell] *= bits[row // 8] >> row % 8 & 1  # NOWHERE is 0
+            is_held_out = bits[row // 8] >> row % 8 & 1
+            nodes[cell] = nodes[cell] * is_held_out + (NOWHERE | FINISHED) * (1 - is_held_out)
             cell += 1
 
 

@@ -1,14 +1,14 @@
 """The prediction kernels as Cython sees them. csrc/walk.h documents them."""
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "walk.h" nogil:
     enum:
-        MAX_WALKS, NOWHERE
+        MAX_WALKS, NOWHERE, FINISHED, CACHE_LINE
         MISSING_LEFT, ON_LEVELS, FLAG_BITS
         TILE_ROWS, SLOT_STEP, MAX_SLOTS, LEAF_SLOT, DETOUR_SLOT, N_STOP_SLOTS
-        MAX_RANK, MISSING_RANK, LEVELS_IN_MASK, NO_LEVEL, MAX_JUMP, MAX_TOP_SPLITS
+        MAX_RANK, MISSING_RANK, LEVELS_IN_MASK, NO_LEVEL, MAX_JUMP, NUMBER_OFFSET
         RANKS, LEVEL_BITS, LEVEL_CODES
 
     ctypedef struct Walks:
@@ -46,15 +46,6 @@ cdef extern from "walk.h" nogil:
         uint32_t children
         Question question
 
-    ctypedef struct TopSplit:
-        Question question
-        uint8_t no, yes
-
-    ctypedef struct Top:
-        uint32_t n_splits
-        const TopSplit* splits
-        const uint32_t* exits
-
     ctypedef struct Packed:
         const PackedNode* nodes
         const Detour* detours
@@ -63,8 +54,9 @@ cdef extern from "walk.h" nogil:
     ctypedef struct WalkKernels:
         void descend_plain(const PlainNode*, const uint32_t*, const Source*, size_t, Walks*) noexcept nogil
         void encode(const Slot*, size_t, const Source*, size_t, size_t, uint16_t*, size_t) noexcept nogil
-        void pass_top(const Top*, const uint16_t*, size_t, size_t, uint32_t*) noexcept nogil
         void descend_packed(const Packed*, const uint16_t*, bint, Walks*) noexcept nogil
+        void look_up(const void*, size_t, uint32_t*, size_t) noexcept nogil
+        void add_entries(const double*, size_t, const uint32_t*, size_t, double*) noexcept nogil
 
     void stream_in(const void* start, const void* stop)
     int32_t bucket_of(const Slot* slot, double value)
@@ -72,4 +64,5 @@ cdef extern from "walk.h" nogil:
     PackedNode packed_stop(uint32_t slot, uint32_t number)
     uint32_t slot_of(PackedNode node)
     uint32_t jump_of(PackedNode node)
+    Question question_of(PackedNode node)
     uint32_t number_of(PackedNode node)

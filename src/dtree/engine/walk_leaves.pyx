@@ -3,8 +3,11 @@
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
 
+from dtree.engine.arrays cimport Doubles, Ints, doubles_of, ints_of
+from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk_kernels cimport stream_in
 
 # Up to this many classes, adding every share is no slower than finding the non-zero ones.
@@ -22,21 +25,23 @@ cdef class LeafValues:
     """
 
     def __init__(self, trees, Py_ssize_t width):
-        summaries = [tree.summaries for tree in trees]
-        cdef Py_ssize_t n_leaves = sum(len(each.weight) for each in summaries)
-        cdef Py_ssize_t n_values = sum(len(each.values) for each in summaries)
+        cdef Py_ssize_t n_leaves = 0, n_values = 0, index
+        for tree in trees:
+            n_leaves += len(tree.summaries.weight)
+            n_values += len(tree.summaries.values)
         self.width = width
-        self.n_pure = 0 if summaries[0].classes is None else width
+        self.n_pure = 0 if trees[0].summaries.classes is None else width
         self.n_entries = 1 + self.n_pure
-        self.first_entries = np.full(len(trees) + 1, self.n_entries, np.intp)
+        self.first_entries = np.empty(len(trees) + 1, np.intp)
+        self.first_entries[0] = self.n_entries
         self.is_dense = (
             self.n_pure <= FEW_CLASSES or (self.n_entries + n_leaves) * width <= MAX_DILUTION * n_values
         )
         # Room for the case that no leaf is pure. Pages that stay untouched take no memory.
         if self.is_dense:
-            values = np.zeros((self.n_entries + n_leaves, width))
-            np.fill_diagonal(values[1:self.n_entries], 1)
-            self.values = values.ravel()
+            self.values = np.zeros((self.n_entries + n_leaves) * width)
+            for index in range(self.n_pure):
+                self.values[(1 + index) * width + index] = 1
         else:
             self.values, self.classes = np.empty(n_values), np.empty(n_values, np.int32)
             self.starts = np.zeros(self.n_entries + n_leaves + 1, np.intp)
@@ -46,37 +51,37 @@ cdef class LeafValues:
         if self.n_pure:
             self.append_shares(summaries, entries)
         else:
-            self.append_numbers(summaries.values, entries)
+            self.append_numbers(doubles_of(summaries.values), entries)
         self.n_trees += 1
         self.first_entries[self.n_trees] = self.n_entries
         return 0
 
-    cdef int append_numbers(self, const double[::1] values, uint32_t* entries) except -1:
+    cdef int append_numbers(self, Doubles values, uint32_t* entries) except -1:
         cdef Py_ssize_t summary, start = self.n_entries * self.width
-        self.values[start:start + values.shape[0]] = values
-        for summary in range(values.shape[0] // self.width):
+        memcpy(&self.values[start], values.at, values.size * sizeof(double))
+        for summary in range(values.size // self.width):
             entries[summary] = self.n_entries
             self.n_entries += 1
         return 0
 
     cdef int append_shares(self, summaries, uint32_t* entries) except -1:
-        cdef const double[::1] values = summaries.values
+        cdef Doubles values = doubles_of(summaries.values)
         cdef Py_ssize_t summary, index, count, start = 0, place
-        cdef const int32_t[::1] counts = summaries.class_counts, classes = summaries.classes
-        for summary in range(counts.shape[0]):
-            count = counts[summary]
-            if count == 1 and values[start] == 1:
-                entries[summary] = 1 + classes[start]
+        cdef Ints counts = ints_of(summaries.class_counts), classes = ints_of(summaries.classes)
+        for summary in range(counts.size):
+            count = counts.at[summary]
+            if count == 1 and values.at[start] == 1:
+                entries[summary] = 1 + classes.at[start]
             else:
                 entries[summary] = self.n_entries
                 if self.is_dense:
                     for index in range(start, start + count):
-                        self.values[self.n_entries * self.width + classes[index]] = values[index]
+                        self.values[self.n_entries * self.width + classes.at[index]] = values.at[index]
                 else:
                     place = self.starts[self.n_entries]
                     for index in range(count):
-                        self.values[place + index] = values[start + index]
-                        self.classes[place + index] = classes[start + index]
+                        self.values[place + index] = values.at[start + index]
+                        self.classes[place + index] = classes.at[start + index]
                     self.starts[self.n_entries + 1] = place + count
                 self.n_entries += 1
             start += count
@@ -99,18 +104,8 @@ cdef class LeafValues:
                 else:
                     for index in range(self.starts[entry], self.starts[entry + 1]):
                         totals[row * width + self.classes[index]] += values[index]
-        elif width == 1:
-            _add_dense(values, 1, entries, n_rows, totals)
-        elif width == 2:
-            _add_dense(values, 2, entries, n_rows, totals)
+        elif n_rows == 1:
+            for index in range(width):
+                totals[index] += values[entries[0] * width + index]
         else:
-            _add_dense(values, width, entries, n_rows, totals)
-
-
-cdef inline void _add_dense(
-    const double* values, Py_ssize_t width, const uint32_t* entries, Py_ssize_t n_rows, double* totals
-) noexcept nogil:
-    cdef Py_ssize_t row, index
-    for row in range(n_rows):
-        for index in range(width):
-            totals[row * width + index] += values[entries[row] * width + index]
+            active_kernels().walk.add_entries(values, width, entries, n_rows, totals)

@@ -7,5 +7,4 @@ from dtree.engine.walk_slots import Slots
 
 class PackedLayout(Layout):
     n_detours: int
-    n_detours_below_tops: int
     def __init__(self, plain: PlainLayout, slots: Slots, trees: Sequence[Tree]) -> None: ...

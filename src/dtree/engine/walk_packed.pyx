@@ -4,53 +4,35 @@ import numpy as np
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memset
 
+from dtree.engine.arrays cimport Ints, ints_of
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk cimport Block, Chunk, Layout, Span, address
 from dtree.engine.walk_kernels cimport (
-    DETOUR_SLOT, LEAF_SLOT, LEVEL_CODES, MAX_JUMP, MAX_TOP_SPLITS, MISSING_LEFT, N_STOP_SLOTS, NOWHERE,
-    ON_LEVELS, SLOT_STEP, TILE_ROWS, Detour, Packed, PackedNode, PlainNode, Question, Top, TopSplit, Walks,
-    jump_of, number_of, packed_split, packed_stop, slot_of, stream_in,
+    DETOUR_SLOT, LEAF_SLOT, LEVEL_CODES, MAX_JUMP, MISSING_LEFT, N_STOP_SLOTS, NOWHERE, ON_LEVELS, SLOT_STEP,
+    NUMBER_OFFSET, TILE_ROWS, Detour, Packed, PackedNode, PlainNode, Question, Walks, packed_split, packed_stop,
+    stream_in,
 )
 from dtree.engine.walk_leaves cimport NOTHING
 from dtree.engine.walk_plain cimport PlainLayout
 from dtree.engine.walk_slots cimport Slots
 
-# Asking a whole tile costs about as much as this share of its rows taking a step each.
-cdef double TOP_MIN_SHARE = 1.0 / 24
-# Fewer rows than this walk from the roots: the tops would ask mostly empty tiles.
-cdef Py_ssize_t TOP_MIN_ROWS = 20
+# Asking a split of all rows costs about as much as this share of them taking a step each.
+cdef double BUSY_SHARE = 1.0 / 128
 # Encoded rows stay in the second-level cache if the trees are small. Large trees are the greater cost to
 # fetch, so more rows share each fetch.
-cdef Py_ssize_t MIN_BLOCK_BYTES = 2 ** 19, MAX_BLOCK_BYTES = 2 ** 22, BLOCK_BYTES_PER_NODE = 100
+cdef Py_ssize_t MIN_BLOCK_BYTES = 2 ** 19, MAX_BLOCK_BYTES = 2 ** 23, BLOCK_BYTES_PER_NODE = 200
 # Rows are encoded this many at a time, so that a row-major table is fetched once and not once per column.
-cdef Py_ssize_t STRIP_ROWS = 8 * TILE_ROWS
+cdef Py_ssize_t STRIP_ROWS = 16 * TILE_ROWS
 # Streaming in this many nodes takes about as long as the cache misses of one walk.
 cdef Py_ssize_t NODES_PER_WALK = 64
-
-
-cdef struct Draft:
-    # What is known of a plain node before it is placed.
-    double n_rows
-    Question question
-    uint32_t place
 
 
 @cython.final
 cdef class PackedLayout(Layout):
     """Takes a plain layout, its slots, and the trees that it was derived from."""
-
-    cdef Packed packed
-    cdef Slots slots
-    cdef list memory
-    cdef PackedNode* nodes
-    cdef Detour* detours
-    cdef Top* tops
-    cdef uint32_t[::1] origins  # each node's place in the plain layout
-    cdef Py_ssize_t[::1] pool_starts, first_detours  # of each tree, and lastly the end
-    cdef readonly Py_ssize_t n_detours, n_detours_below_tops
 
     def __init__(self, PlainLayout plain, Slots slots, trees):
         cdef Py_ssize_t n_nodes = plain.n_nodes, index
@@ -59,36 +41,32 @@ cdef class PackedLayout(Layout):
         self.leaf_values, self.level_pool, self.slots = plain.leaf_values, plain.level_pool, slots
         self.tile_size = slots.size * TILE_ROWS
         self.pool_starts, self.first_detours = plain.pool_starts, np.zeros(self.n_trees + 1, np.intp)
-        self.width, self.memory = plain.width, []
+        self.width = plain.width
         self.nodes = <PackedNode*>self.allocate(n_nodes * sizeof(PackedNode))
-        self.detours = <Detour*>self.allocate(n_nodes // 2 * sizeof(Detour))  # untouched pages take no memory
-        self.tops = <Top*>self.allocate(self.n_trees * sizeof(Top))
-        self.origins = np.zeros(n_nodes, np.uint32)
+        self.detours = <Detour*>self.allocate(n_nodes // 2 * sizeof(Detour))
+        self.origins, self.is_busy = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint8)
         self.packed = Packed(self.nodes, self.detours, &self.level_pool[0])
         self.nodes[NOWHERE] = packed_stop(LEAF_SLOT, NOTHING)
 
         cdef Py_ssize_t largest = max(len(tree.splits.column) for tree in trees)
-        scratch = np.empty(largest * sizeof(Draft), np.uint8), np.empty(largest, np.uint32)
-        cdef Draft* drafts = <Draft*>address(scratch[0])
+        scratch = np.empty(largest * sizeof(Unplaced), np.uint8), np.empty(largest, np.uint32)
+        cdef Unplaced* drafts = <Unplaced*>address(scratch[0])
         for index in range(self.n_trees):
             PyErr_CheckSignals()
-            self.draft(plain, index, trees[index].summaries.n_rows, drafts)
+            self.ask(plain, index, ints_of(trees[index].summaries.n_rows), drafts)
             self.place(plain, index, drafts, <uint32_t*>address(scratch[1]))
-            self.choose_top(index, drafts)
             self.first_detours[index + 1] = self.n_detours
         slots.ranks = None
+        self.block_rows = self.rows_per_block(0)
 
-        cdef Py_ssize_t row_bytes = 2 * slots.size + sizeof(double) * self.leaf_values.width
-        cdef Py_ssize_t block_bytes = BLOCK_BYTES_PER_NODE * n_nodes // self.n_trees
+    cdef Py_ssize_t rows_per_block(self, Py_ssize_t more_bytes_per_row) noexcept:
+        cdef Py_ssize_t row_bytes = 2 * self.slots.size + sizeof(double) * self.width + more_bytes_per_row
+        cdef Py_ssize_t block_bytes = BLOCK_BYTES_PER_NODE * self.n_nodes // self.n_trees
         block_bytes = min(max(block_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
-        self.block_rows = (block_bytes // row_bytes // TILE_ROWS + 1) * TILE_ROWS
+        return (block_bytes // row_bytes // TILE_ROWS + 1) * TILE_ROWS
 
-    cdef void* allocate(self, Py_ssize_t n_bytes) except NULL:
-        self.memory.append(np.empty(n_bytes + 1, np.uint8))
-        return address(self.memory[len(self.memory) - 1])
-
-    cdef void draft(
-        self, PlainLayout plain, Py_ssize_t tree, const int32_t[::1] n_rows, Draft* drafts
+    cdef void ask(
+        self, PlainLayout plain, Py_ssize_t tree, Ints n_rows, Unplaced* drafts
     ) noexcept:
         cdef Py_ssize_t root = self.roots[tree], size = self.roots[tree + 1] - root, node, leaf = 0
         cdef const PlainNode* nodes = plain.nodes + root
@@ -96,13 +74,13 @@ cdef class PackedLayout(Layout):
             if nodes[node].right:
                 drafts[node].question = self.slots.next_question(plain, root + node)
             else:
-                drafts[node].n_rows = max(1, n_rows[node if n_rows.shape[0] == size else leaf])
+                drafts[node].n_rows = max(1, n_rows.at[node if n_rows.size == size else leaf])
                 leaf += 1
         for node in range(size - 1, -1, -1):
             if nodes[node].right:
                 drafts[node].n_rows = drafts[node + 1].n_rows + drafts[node + nodes[node].right].n_rows
 
-    cdef void place(self, PlainLayout plain, Py_ssize_t tree, Draft* drafts, uint32_t* waiting) noexcept:
+    cdef void place(self, PlainLayout plain, Py_ssize_t tree, Unplaced* drafts, uint32_t* waiting) noexcept:
         """Lays out pairs of siblings depth first, busier side first, so walks often stay in a cache line."""
         cdef uint32_t root = self.roots[tree], free = root + 1, n_waiting = 1, node, no, yes, place
         cdef const PlainNode* nodes = plain.nodes + root
@@ -119,6 +97,7 @@ cdef class PackedLayout(Layout):
                 self.nodes[place] = packed_stop(LEAF_SLOT, nodes[node].entry)
                 continue
 
+            self.is_busy[place] = drafts[node].n_rows >= BUSY_SHARE * drafts[0].n_rows
             has_many_levels = self.slots.each[question.slot // SLOT_STEP].kind == LEVEL_CODES
             if has_many_levels or free - place > MAX_JUMP:
                 detour = self.detours + self.n_detours
@@ -127,7 +106,6 @@ cdef class PackedLayout(Layout):
                     detour.levels.size = 0
                 self.nodes[place] = packed_stop(DETOUR_SLOT, self.n_detours)
                 self.n_detours += 1
-                self.n_detours_below_tops += 1
             else:
                 self.nodes[place] = packed_split(question, free - place)
 
@@ -139,43 +117,6 @@ cdef class PackedLayout(Layout):
             waiting[n_waiting + (drafts[no].n_rows > drafts[yes].n_rows)] = no
             waiting[n_waiting + (drafts[no].n_rows <= drafts[yes].n_rows)] = yes
             n_waiting += 2
-
-    cdef int choose_top(self, Py_ssize_t tree, const Draft* drafts) except -1:
-        """Takes busy splits into the top breadth first, so that neighbours seldom wait for each other."""
-        cdef uint32_t root = self.roots[tree], place, children, n_splits = 0, n_exits = 0, n_seen = 0
-        cdef Py_ssize_t room = min(MAX_TOP_SPLITS, (self.roots[tree + 1] - root) // 2)
-        cdef TopSplit* splits = <TopSplit*>self.allocate(room * sizeof(TopSplit))
-        cdef uint32_t* exits = <uint32_t*>self.allocate((room + 1) * sizeof(uint32_t))
-        cdef uint32_t[2 * MAX_TOP_SPLITS + 1] queue
-        cdef const Draft* draft
-        cdef const Detour* detour
-        cdef bint is_askable
-        cdef uint8_t name
-        queue[0] = root  # and then the two children of each split taken
-        while n_seen <= 2 * n_splits:
-            place = queue[n_seen]
-            draft = drafts + (self.origins[place] - root)
-            children, detour = place + jump_of(self.nodes[place]), NULL
-            is_askable = children != place
-            if slot_of(self.nodes[place]) == DETOUR_SLOT * SLOT_STEP:
-                detour = self.detours + number_of(self.nodes[place])
-                is_askable, children = detour.levels.size == 0, detour.children
-            if is_askable and n_splits < room and draft.n_rows >= TOP_MIN_SHARE * drafts[0].n_rows:
-                name = MAX_TOP_SPLITS + 1 + n_splits
-                splits[n_splits].question = draft.question
-                queue[2 * n_splits + 1], queue[2 * n_splits + 2] = children, children + 1
-                n_splits += 1
-                self.n_detours_below_tops -= detour != NULL
-            else:
-                name, exits[n_exits] = n_exits, place
-                n_exits += 1
-            if n_seen % 2:
-                splits[n_seen // 2].no = name
-            elif n_seen:
-                splits[n_seen // 2 - 1].yes = name
-            n_seen += 1
-        self.tops[tree] = Top(n_splits, splits, exits)
-        return 0
 
     cdef void prepare(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t first = 0, n_rows, tile
@@ -196,37 +137,23 @@ cdef class PackedLayout(Layout):
             return
         stream_in(self.nodes + self.roots[first], self.nodes + self.roots[stop])
         self.leaf_values.fetch(first, stop)
-        if self.n_detours_below_tops:
+        if self.n_detours:
             stream_in(self.detours + self.first_detours[first], self.detours + self.first_detours[stop])
             stream_in(&self.level_pool[self.pool_starts[first]], &self.level_pool[self.pool_starts[stop]])
 
-    cdef inline size_t place_of_tile(self, size_t row) noexcept nogil:
+    cdef size_t place_of_tile(self, size_t row) noexcept nogil:
         return row // TILE_ROWS * self.tile_size
 
     cdef uint32_t place_of(self, uint32_t row) noexcept nogil:
         return self.place_of_tile(row) + row % TILE_ROWS
 
-    cdef void start(self, const Block* block, Chunk chunk, uint32_t* nodes) noexcept nogil:
-        if chunk.rows.size < TOP_MIN_ROWS:
-            Layout.start(self, block, chunk, nodes)
-            return
-        cdef const uint16_t* tiles = block.tiles + self.place_of_tile(chunk.rows.first)
-        cdef Py_ssize_t tree
-        for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
-            active_kernels().walk.pass_top(self.tops + tree, tiles, self.tile_size, chunk.rows.size, nodes)
-            nodes += chunk.rows.size
-
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
-        cdef bint skips_tops = chunk.rows.size < TOP_MIN_ROWS
-        cdef Py_ssize_t n_detours = self.n_detours if skips_tops else self.n_detours_below_tops
         active_kernels().walk.descend_packed(
-            &self.packed, block.tiles + self.place_of_tile(chunk.rows.first), n_detours > 0, walks
+            &self.packed, block.tiles + self.place_of_tile(chunk.rows.first), self.n_detours > 0, walks
         )
 
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
-        cdef Py_ssize_t index
-        for index in range(size):
-            nodes[index] = number_of(self.nodes[nodes[index]])
+        active_kernels().walk.look_up(<const char*>self.nodes + NUMBER_OFFSET, sizeof(PackedNode), nodes, size)
 
     cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil:
         return self.origins[node]

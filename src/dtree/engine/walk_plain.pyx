@@ -4,9 +4,10 @@ import numpy as np
 
 cimport cython
 from libc.math cimport NAN, isnan
-from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
+from libc.stdint cimport UINT16_MAX, int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
+from dtree.engine.arrays cimport Doubles, Flags, Ints, doubles_of, flags_of, ints_of
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk cimport Block, Chunk, Layout, address
 from dtree.engine.walk_kernels cimport (
@@ -29,27 +30,33 @@ cdef class PlainLayout(Layout):
     """Takes trees of one width that have passed `check_tree`."""
 
     def __init__(self, trees, Py_ssize_t n_columns):
-        roots = np.cumsum([NOWHERE + 1, *(len(tree.splits.column) for tree in trees)])
-        n_listed = sum(len(tree.splits.levels) for tree in trees)
-        n_sets = sum(len(tree.splits.level_counts) for tree in trees)
-        if roots[len(trees)] > MAX_NODES or n_listed > MAX_NODES or n_columns > MAX_NODES:
+        cdef Py_ssize_t n_nodes = NOWHERE + 1, n_listed = 0, n_sets = 0, largest = 0, size
+        roots = [n_nodes]
+        for tree in trees:
+            column, _, _, level_counts, levels = tree.splits
+            size = len(column)
+            n_nodes, largest = n_nodes + size, max(largest, size)
+            n_sets, n_listed = n_sets + len(level_counts), n_listed + len(levels)
+            roots.append(n_nodes)
+        if n_nodes > MAX_NODES or n_listed > MAX_NODES or n_columns > MAX_NODES:
             raise ValueError(f"A model is limited to {MAX_NODES:,} nodes, listed levels and columns.")
         # Room for the worst case: pages that stay untouched take no memory. Tables give way to lists before
         # the pool outgrows its indices.
         self.spare_words = min((WORDS_PER_LEVEL - 1) * n_listed, MAX_NODES)
-        self.n_trees, self.n_nodes, self.n_columns = len(trees), roots[len(trees)], n_columns
-        self.roots = roots.astype(np.uint32)
+        self.n_trees, self.n_nodes, self.n_columns = len(trees), n_nodes, n_columns
+        self.roots = np.array(roots, np.uint32)
         self.width = trees[0].width
         self.leaf_values = LeafValues(trees, self.width)
         self.level_pool = np.zeros(n_listed + n_sets + self.spare_words + 1, np.uint32)
         self.pool_starts = np.zeros(self.n_trees + 1, np.intp)
-        self.memory = np.zeros(self.n_nodes * sizeof(PlainNode), np.uint8)
-        self.nodes = <PlainNode*>address(self.memory)
-        self.is_asked = np.zeros(n_columns, np.uint8)
+        self.nodes = <PlainNode*>self.allocate(self.n_nodes * sizeof(PlainNode))
+        self.is_asked, self.highest_levels = np.zeros(n_columns, np.uint8), np.zeros(n_columns, np.int32)
         _make_leaf(self.nodes + NOWHERE, NOTHING)
+        scratch = np.empty(2 * largest + 2, np.uint32)
+        cdef uint32_t* entries = <uint32_t*>address(scratch)
         cdef Py_ssize_t index
         for index in range(self.n_trees):
-            self.append(trees[index], self.nodes + self.roots[index])
+            self.append(trees[index], self.nodes + self.roots[index], entries, entries + largest)
             self.pool_starts[index + 1] = self.pool_size
         self.block_rows = max(BLOCK_VALUES // n_columns, MAX_WALKS // self.n_trees, MIN_BLOCK_ROWS)
 
@@ -57,46 +64,50 @@ cdef class PlainLayout(Layout):
     def n_columns_asked(self):
         return np.count_nonzero(self.is_asked)
 
-    cdef int append(self, tree, PlainNode* nodes) except -1:
-        splits = tree.splits
-        cdef const int32_t[::1] column = splits.column, n_rows = tree.summaries.n_rows
-        cdef const int32_t[::1] level_counts = splits.level_counts, levels = splits.levels
-        cdef const double[::1] threshold = splits.threshold
-        cdef const uint8_t[::1] missing_left = splits.missing_left
-        cdef uint32_t[::1] entries = np.empty(n_rows.shape[0], np.uint32)
-        self.leaf_values.append(tree.summaries, &entries[0])
-        cdef bint by_node = tree.summarises_every_node
+    cdef int append(self, tree, PlainNode* nodes, uint32_t* entries, uint32_t* waiting) except -1:
+        """`waiting` is room for the splits that lack their right child, each with the depth of that child."""
+        splits, summaries = tree.splits, tree.summaries
+        cdef Ints column = ints_of(splits.column), n_rows = ints_of(summaries.n_rows)
+        cdef Ints level_counts = Ints(NULL, 0), levels = level_counts
+        if len(splits.level_counts):
+            level_counts, levels = ints_of(splits.level_counts), ints_of(splits.levels)
+        cdef Doubles threshold = doubles_of(splits.threshold)
+        cdef Flags missing_left = flags_of(splits.missing_left)
+        self.leaf_values.append(summaries, entries)
+        cdef bint by_node = n_rows.size == column.size
 
-        # The splits that lack their right child, and the depth of that child.
-        cdef int32_t[:, ::1] waiting = np.empty((column.shape[0] // 2 + 1, 2), np.int32)
         cdef Py_ssize_t node, parent, summary, split = 0, n_sets = 0, n_listed = 0, n_waiting = 0
         cdef Py_ssize_t depth = 0, deepest = 0
+        cdef int32_t* highest
         cdef double all_rows = 0, all_steps = 0
-        for node in range(column.shape[0]):
-            if column[node] < 0:
+        for node in range(column.size):
+            if column.at[node] < 0:
                 summary = node if by_node else node - split
                 _make_leaf(nodes + node, entries[summary])
-                all_rows += n_rows[summary]
-                all_steps += <double>depth * n_rows[summary]
+                all_rows += n_rows.at[summary]
+                all_steps += <double>depth * n_rows.at[summary]
                 deepest = max(deepest, depth)
                 if n_waiting:
                     n_waiting -= 1
-                    parent, depth = waiting[n_waiting, 0], waiting[n_waiting, 1]
+                    parent, depth = waiting[2 * n_waiting], waiting[2 * n_waiting + 1]
                     nodes[parent].right = node + 1 - parent
                 continue
-            self.is_asked[column[node]] = True
-            nodes[node].question = <uint32_t>column[node] << FLAG_BITS
-            nodes[node].question |= MISSING_LEFT * (missing_left[split] != 0)
-            if isnan(threshold[split]):
+            self.is_asked[column.at[node]] = True
+            nodes[node].question = <uint32_t>column.at[node] << FLAG_BITS
+            nodes[node].question |= MISSING_LEFT * (missing_left.at[split] != 0)
+            if isnan(threshold.at[split]):
                 nodes[node].question |= ON_LEVELS
-                nodes[node].levels = self.pool_levels(&levels[n_listed], level_counts[n_sets])
-                n_listed += level_counts[n_sets]
+                nodes[node].levels = self.pool_levels(&levels.at[n_listed], level_counts.at[n_sets])
+                n_listed += level_counts.at[n_sets]
+                if level_counts.at[n_sets]:
+                    highest = &self.highest_levels[column.at[node]]
+                    highest[0] = max(highest[0], levels.at[n_listed - 1])
                 n_sets += 1
             else:
-                nodes[node].threshold = threshold[split]
+                nodes[node].threshold = threshold.at[split]
             split += 1
             depth += 1
-            waiting[n_waiting, 0], waiting[n_waiting, 1] = node, depth
+            waiting[2 * n_waiting], waiting[2 * n_waiting + 1] = node, depth
             n_waiting += 1
         self.most_steps += deepest + 1
         self.mean_steps += all_steps / max(all_rows, 1)
@@ -114,8 +125,6 @@ cdef class PlainLayout(Layout):
                 break
         self.pool_size += abs(pooled.size)
         self.spare_words -= max(0, pooled.size - max(1, n_listed))
-        if n_listed:
-            self.highest_level = max(self.highest_level, levels[n_listed - 1])
         return pooled
 
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
@@ -124,9 +133,7 @@ cdef class PlainLayout(Layout):
         )
 
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:
-        cdef Py_ssize_t index
-        for index in range(size):
-            nodes[index] = self.nodes[nodes[index]].entry
+        active_kernels().walk.look_up(&self.nodes.entry, sizeof(PlainNode), nodes, size)
 
 
 cdef inline void _make_leaf(PlainNode* node, uint32_t entry) noexcept:

@@ -10,7 +10,7 @@ from dtree.engine.shallow_kernels cimport (
     RANKS_PER_BYTE, SETS_PER_BYTE, SHEET_ROWS, Move, Narrowing, ShallowTree,
 )
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.walk cimport Block, Layout, Request, address
+from dtree.engine.walk cimport Block, Layout, Request
 from dtree.engine.walk_kernels cimport LEVEL_CODES, MAX_RANK, NO_LEVEL, RANKS, TILE_ROWS, Slot
 from dtree.engine.walk_slots cimport index_thresholds
 
@@ -23,10 +23,9 @@ cdef enum:
 
 @cython.final
 cdef class ShallowLayout(Layout):
-    """Takes trees of width one that have passed `check_tree`. It serves only `add`, if it `is_usable`."""
+    """Takes trees of width one that have passed `check_tree`. It serves only `add` of all trees, if it `is_usable`."""
 
     cdef readonly bint is_usable
-    cdef list memory
     cdef Slot* slots
     cdef Narrowing* narrowings
     cdef ShallowTree* trees
@@ -39,7 +38,7 @@ cdef class ShallowLayout(Layout):
             np.concatenate(parts) for parts in zip(*[tree.splits for tree in trees])
         )
         asked, on_levels = column[column >= 0], np.isnan(threshold)
-        self.memory, self.width = [], 1
+        self.width = 1
         self.slots = <Slot*>self.allocate(2 * min(n_columns, len(asked)) * sizeof(Slot))
         self.narrowings = <Narrowing*>self.allocate(len(asked) * sizeof(Narrowing))
         cdef Move* moves = <Move*>self.allocate(len(asked) * sizeof(Move))
@@ -66,13 +65,8 @@ cdef class ShallowLayout(Layout):
             self.trees[index] = ShallowTree(moves, tree.n_leaves - 1, values)
             _number_leaves(tree.splits.column, tree.summaries.values, moves, values)
             moves, values = moves + self.trees[index].n_moves, values + self.trees[index].n_moves + 1
-        self.scratch_size = (self.n_slots + (self.n_bytes + 1) // 2 + 1) * SHEET_ROWS
         self.block_rows, self.most_steps = BLOCK_SHEETS * SHEET_ROWS, self.n_nodes // 32 + 1
         self.is_usable = True
-
-    cdef void* allocate(self, Py_ssize_t n_bytes) except NULL:
-        self.memory.append(np.zeros(n_bytes + 1, np.uint8))
-        return address(self.memory[len(self.memory) - 1])
 
     cdef int ask_ranks(
         self, const Py_ssize_t[::1] splits, thresholds, const uint8_t[::1] missing_left, Move* moves
@@ -128,8 +122,11 @@ cdef class ShallowLayout(Layout):
             moves[split] = Move(self.n_bytes - 1, bit, 0, 0)
         return True
 
+    cdef size_t cells_for(self, Py_ssize_t n_rows) noexcept nogil:
+        return (self.n_slots + (self.n_bytes + 1) // 2) * SHEET_ROWS
+
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil:
-        cdef uint16_t* cells = block.tiles + (-<size_t>block.tiles) % 64 // sizeof(uint16_t)
+        cdef uint16_t* cells = block.tiles
         cdef int8_t* sheet = <int8_t*>(cells + self.n_slots * SHEET_ROWS)
         cdef Py_ssize_t first = block.rows.first, stop = first + block.rows.size, n_rows, slot, group
         while first < stop:

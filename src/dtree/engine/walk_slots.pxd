@@ -12,6 +12,7 @@ cdef class Slots:
     cdef int32_t[:, ::1] first_slot  # by column and kind
     cdef int32_t[::1] ranks  # of all thresholds, column by column in the order of the nodes
     cdef Py_ssize_t[::1] next_rank  # by column
+    cdef int32_t[::1] highest_levels  # by column
 
     cdef Slot* add(self, int32_t column, int32_t kind) noexcept
     cdef int add_ranks(self, int32_t column, thresholds, int32_t[::1] ranks) except -1

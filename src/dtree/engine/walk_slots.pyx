@@ -27,7 +27,8 @@ cdef class Slots:
     """
 
     def __init__(self, PlainLayout plain):
-        if plain.highest_level >= NO_LEVEL:
+        self.highest_levels = plain.highest_levels
+        if np.max(plain.highest_levels) >= NO_LEVEL:
             return
         cdef Py_ssize_t n_nodes = plain.n_nodes, node, column, kind
         cdef const PlainNode* nodes = plain.nodes

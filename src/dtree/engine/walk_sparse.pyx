@@ -10,7 +10,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
 from dtree.engine.walk cimport Block, Chunk, Layout, Request, Span
-from dtree.engine.walk_kernels cimport FLAG_BITS, MISSING_LEFT, ON_LEVELS, PlainNode, Walks
+from dtree.engine.walk_kernels cimport FINISHED, FLAG_BITS, MISSING_LEFT, ON_LEVELS, PlainNode, Walks
 from dtree.engine.walk_plain cimport PlainLayout
 
 # Every block clears a value per column, which this many rows outweigh.
@@ -74,6 +74,8 @@ cdef class SparseLayout(Layout):
     cdef int serve(self, matrix, Span rows, const Request* request) except -1:
         if matrix.shape[1] != self.n_columns or not 0 <= rows.first <= rows.first + rows.size <= matrix.shape[0]:
             raise ValueError("The table does not have the rows and columns asked for.")
+        if request.trees.size == 0:
+            return 0
         ends = matrix.indptr[rows.first:rows.first + rows.size + 1]
         non_zeros = slice(ends[0], ends[rows.size])
         cdef const Py_ssize_t[::1] starts = (ends - ends[0]).astype(np.intp)
@@ -91,7 +93,7 @@ cdef class SparseLayout(Layout):
                     values[columns[at]] = given[at]
                     self.turn_off(columns[at], given[at], &first_nodes[0])
                 row.block.rows.first = rows.first + index
-                self.serve_block(&row.block, request)
+                self.walk_trees(&row.block, request.trees, request)
                 for at in range(starts[index], starts[index + 1]):
                     values[columns[at]] = 0
         return 0
@@ -115,7 +117,7 @@ cdef class SparseLayout(Layout):
         cdef uint32_t walk
         cdef double value
         for walk in range(walks.size):
-            node = self.plain.nodes + walks.node[walk]
+            node = self.plain.nodes + walks.node[walk] % FINISHED
             while node.right:
                 value = values[node.question >> FLAG_BITS]
                 node += 1 if _goes_left(value, node.threshold, node.question) else node.right

@@ -12,13 +12,15 @@ from dtree.table.derived import to_sources
 def impurity_importance(model: Model) -> NDArray[np.float64]:
     """Each column's share of a tree's fall in impurity, averaged over the trees. Zeros if none splits."""
     n_columns = model.schema.n_all_columns
-    totals = np.zeros(n_columns)
-    weights = np.ones(len(model.trees)) if model.tree_weights is None else model.tree_weights
-    for tree, weight in zip(model.trees, weights, strict=True):
-        if model.combine == "sum":  # a booster's late trees explain little, and count for as little
-            totals += impurity_decrease(tree, n_columns)
-        else:
-            totals += weight * _as_shares(impurity_decrease(with_safe_gains(tree)[0], n_columns))
+    if model.combine == "sum":  # a booster's late trees explain little, and count for as little
+        totals = impurity_decrease(model.trees, n_columns)
+    else:
+        totals = np.zeros(n_columns)
+        weights = [1.0] * len(model.trees) if model.tree_weights is None else model.tree_weights.tolist()
+        for tree, weight in zip(model.trees, weights, strict=True):
+            decrease = impurity_decrease([with_safe_gains(tree)[0]], n_columns)
+            if (total := decrease.sum()) > 0:
+                totals += weight * (decrease / total)
     return _as_shares(to_sources(totals, model.schema.derived))
 
 

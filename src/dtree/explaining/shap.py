@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.shapley import shapley_of_sum
 from dtree.explaining.source import model_of
 from dtree.model import Model
 from dtree.parameters import NONE, NONZERO_INTEGER, check_parameters
@@ -65,14 +64,12 @@ def _of_all_columns(
             "Shapley values need a sum of trees, but AdaBoostRegressor takes their weighted median. Explain "
             "it with rules(model, X) or permutation_importance, or fit GradientBoostingRegressor."
         )
-    model.check()
-    trees = model.addends
-    width = trees[0].width
+    shapley, width = model.shapley, model.shapley.width
     if model.is_mean and model.classes is not None and width == 2 and model.n_outputs == 1:
         # What one of two classes gains, the other loses.
-        base, values = (each / len(trees) for each in shapley_of_sum(trees, table, [1], n_jobs))
+        base, values = (each / len(model.trees) for each in shapley.values(table, [1], n_jobs))
         return np.append(1 - base, base), np.concatenate([0 - values, values], axis=2)
-    base, values = shapley_of_sum(trees, table, range(width), n_jobs, turns=model.n_scores // width)
+    base, values = shapley.values(table, range(width), n_jobs, turns=model.n_scores // width)
     if model.is_mean:
         base /= model.divisor
         values /= model.divisor

@@ -86,7 +86,7 @@ class TreeView:
         if normalize:
             return impurity_importance(self._model)
         schema = self._model.schema
-        return to_sources(impurity_decrease(self._model.trees[0], schema.n_all_columns), schema.derived)
+        return to_sources(impurity_decrease(self._model.trees, schema.n_all_columns), schema.derived)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TreeView, (self._model,)

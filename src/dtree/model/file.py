@@ -1,14 +1,11 @@
 """A Model as a header and arrays, and back. See docs/format.md."""
 
 import sys
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.tree import Impurity, Splits, Summaries, Tree
 from dtree.model import container
 from dtree.model.derived_columns import derived_to_json, with_derived_from_json
 from dtree.model.intervals import Calibration, Calibrator
@@ -16,32 +13,21 @@ from dtree.model.labels import labels_from_json, labels_to_json
 from dtree.model.model import Model
 from dtree.model.possible import check_numbers
 from dtree.model.streams import File
+from dtree.model.tree_arrays import join_trees, split_trees
 from dtree.table import Schema
 
-# The arrays of a tree, each with the type that the engine needs.
-_FIELDS: dict[str, type[np.generic]] = {
-    "column": np.int32,
-    "threshold": np.float64,
-    "missing_left": np.bool_,
-    "level_counts": np.int32,
-    "levels": np.int32,
-    "n_rows": np.int32,
-    "weight": np.float64,
-    "impurity": np.float64,
-    "values": np.float64,
-    "class_counts": np.int32,
-    "classes": np.int32,
-}
 _INTERVALS = "intervals."
 _NARROW_TYPES = [np.int8, np.uint8, np.int16, np.uint16, np.float32]
 # Most arrays that do not fit a type show it early.
 _SAMPLE_SIZE = 1000
+# Smaller arrays are not worth the time that it takes to narrow them.
+_FEWEST_BYTES = 256
 
 
 def save(model: Model, file: File) -> None:
     """Writes a model to a path or a binary file object."""
     model.check()
-    arrays = _as_arrays(model.trees)
+    arrays = join_trees(model.trees, _narrowest)
     check_numbers(model, arrays)
     if model.combine == "sum":
         arrays["base"] = model.base
@@ -49,7 +35,7 @@ def save(model: Model, file: File) -> None:
         arrays["tree_weights"] = model.tree_weights
     if model.calibrator is not None and (calibration := model.calibrator.get()) is not None:
         parts = {"floor": calibration.floor, "multiples": calibration.multiples.ravel()}
-        parts |= _as_arrays([calibration.factors])
+        parts |= join_trees([calibration.factors], _narrowest)
         arrays |= {_INTERVALS + name: part for name, part in parts.items()}
 
     classes: list[Any] = []
@@ -98,7 +84,7 @@ def load(file: File) -> Model:
         schema = with_derived_from_json(Schema.from_json(header["schema"]), header.get("derived", []), arrays)
         model = Model(
             schema,
-            _trees(arrays),
+            split_trees(arrays),
             classes,
             header["n_outputs"],
             header["combine"],
@@ -111,21 +97,6 @@ def load(file: File) -> Model:
     return model
 
 
-def _as_arrays(trees: Sequence[Tree]) -> dict[str, NDArray[Any]]:
-    arrays: dict[str, NDArray[Any]] = {
-        "width": np.array([tree.width for tree in trees], np.int32),
-        "family": np.array([tree.family for tree in trees], np.int8),
-        "impurity_unit": np.array([tree.impurity_unit for tree in trees], np.float64),
-    }
-    by_tree = [tree.splits._asdict() | tree.summaries._asdict() for tree in trees]
-    for name in _FIELDS:
-        parts = [fields[name] for fields in by_tree]
-        if parts[0] is not None:
-            arrays[name] = _narrowest(np.concatenate(parts))
-            arrays[f"{name}.ends"] = np.cumsum([len(part) for part in parts], dtype=np.int64)
-    return arrays
-
-
 def _calibrator(arrays: dict[str, NDArray[Any]], schema: Schema, n_outputs: int) -> Calibrator | None:
     own = {
         name.removeprefix(_INTERVALS): part for name, part in arrays.items() if name.startswith(_INTERVALS)
@@ -133,7 +104,7 @@ def _calibrator(arrays: dict[str, NDArray[Any]], schema: Schema, n_outputs: int)
     if not own:
         return None
     floor, multiples = (own[name].astype(np.float64, casting="safe") for name in ("floor", "multiples"))
-    (factors,) = _trees(own)
+    (factors,) = split_trees(own)
     calibration = Calibration(floor, factors, multiples.reshape(-1, len(floor)))
     calibration.check(schema, n_outputs)
     return Calibrator(calibration)
@@ -141,39 +112,19 @@ def _calibrator(arrays: dict[str, NDArray[Any]], schema: Schema, n_outputs: int)
 
 def _narrowest(values: NDArray[Any]) -> NDArray[Any]:
     """The values in the smallest type from which every bit can be restored."""
-
-    def fits(part: NDArray[Any], dtype: Any) -> bool:
-        bits = f"u{part.itemsize}"
-        return np.array_equal(part.astype(dtype).astype(part.dtype).view(bits), part.view(bits))
-
+    if values.nbytes < _FEWEST_BYTES:
+        return values
     with np.errstate(all="ignore"):
         for dtype in _NARROW_TYPES:
             is_smaller = np.dtype(dtype).itemsize < values.itemsize and np.can_cast(dtype, values.dtype)
-            if is_smaller and fits(values[:_SAMPLE_SIZE], dtype) and fits(values, dtype):
+            if is_smaller and _fit(values[:_SAMPLE_SIZE], dtype) and _fit(values, dtype):
                 return values.astype(dtype)
     return values
 
 
-def _trees(arrays: dict[str, NDArray[Any]]) -> list[Tree]:
-    widths = arrays["width"].astype(np.int32, casting="safe").tolist()
-    absent = [None] * len(widths)
-    parts = {name: _by_tree(name, arrays) for name in _FIELDS if name in arrays}
-    splits = zip(*(parts[name] for name in Splits._fields), strict=True)
-    summaries = zip(*(parts.get(name, absent) for name in Summaries._fields), strict=True)
-    families, units = arrays["family"].tolist(), arrays["impurity_unit"].tolist()
-    return [
-        Tree(Splits._make(asked), Summaries._make(seen), width, Impurity(family), float(unit))
-        for asked, seen, width, family, unit in zip(splits, summaries, widths, families, units, strict=True)
-    ]
-
-
-def _by_tree(name: str, arrays: dict[str, NDArray[Any]]) -> list[Any]:
-    stored, ends = arrays[name], [0, *arrays[f"{name}.ends"].tolist()]
-    if ends != sorted(ends) or ends[-1] != len(stored):
-        raise ValueError(f"The trees' shares of {name!r} do not add up.")
-    with np.errstate(invalid="ignore"):  # widening may meet a signalling NaN
-        values = stored != 0 if name == "missing_left" else stored.astype(_FIELDS[name], casting="safe")
-    return [values[start:stop] for start, stop in pairwise(ends)]
+def _fit(values: NDArray[Any], dtype: Any) -> bool:
+    bits = f"u{values.itemsize}"
+    return not np.count_nonzero(values.astype(dtype).astype(values.dtype).view(bits) != values.view(bits))
 
 
 def _labels(item: Any, arrays: dict[str, NDArray[Any]]) -> NDArray[Any]:

@@ -10,23 +10,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dtree.engine.nodes import largest_prediction
 from dtree.engine.predict import Predictor
 from dtree.engine.tree import Tree
 from dtree.engine.units import tree_in_unit
 from dtree.engine.walk_guard import check_tree
 from dtree.model.links import LINKS, TWO_CLASS_LINKS, VALUE_LINKS
+from dtree.model.tree_arrays import Arrays, join_trees, split_trees
 from dtree.model.votes import as_votes
 from dtree.parameters import check_parameters, fraction
 from dtree.table import Schema, Table
 from dtree.table.derived import Lookup
 
 if TYPE_CHECKING:
+    from dtree.engine.shapley import ShapleySum
     from dtree.model.intervals import Calibrator, Intervals
     from dtree.model.median import Median
     from dtree.model.streams import File
 
 # Class shares that `predict` holds at once, so that labels never cost rows times classes.
 _MAX_SHARES = 2**21
+# Smaller trees are pickled sooner as parts of a few long arrays.
+_MOST_JOINED_NODES = 2_000
 # Sums up to this leave room for their differences, which Shapley values and shuffles take.
 _LARGEST_SUM_EXPONENT = 1000
 
@@ -133,14 +138,7 @@ class Model:
         if self.combine == "median":
             yield from self._median.stages(table, n_jobs)
             return
-        self.check()
-        addends, per_round = self.addends, self.n_scores // self.trees[0].width
-        scores = self.base if start is None else start
-        for first in range(0, len(self.trees), per_round):
-            scores = Predictor(addends[first : first + per_round], self.schema.n_all_columns).add(
-                table, scores, n_jobs
-            )
-            yield scores.copy()
+        yield from self._predictor.stages(table, self.base if start is None else start, n_jobs)
 
     def finish(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """From `scores` to what `combined` returns: divides for a mean, and otherwise applies the link."""
@@ -181,13 +179,13 @@ class Model:
         if self.classes is None:
             return combined[:, 0] if self.n_outputs == 1 else combined
         if self.n_outputs == 1:
-            return self.classes[0].take(combined.argmax(axis=1))
+            return self.classes[0].take(_largest_of(combined))
         is_alike = len({labels.dtype.kind for labels in self.classes}) == 1
         chosen = np.empty(
             (len(combined), self.n_outputs), np.result_type(*self.classes) if is_alike else object
         )
         for index, shares in enumerate(self.by_output(combined)):
-            chosen[:, index] = self.classes[index].take(shares.argmax(axis=1))
+            chosen[:, index] = self.classes[index].take(_largest_of(shares))
         return chosen
 
     def by_output(self, combined: NDArray[np.float64]) -> list[NDArray[np.float64]]:
@@ -214,10 +212,11 @@ class Model:
         width = self.n_outputs if sizes is None else sum(sizes)
         tree_width = 1 if self.combine == "sum" else width
         lists_classes = sizes is not None and self.n_outputs == 1 and self.combine != "sum"
+        n_levels = self.schema.n_levels
         for tree in self.trees:
             if tree.width != tree_width or (tree.summaries.classes is not None) != lists_classes:
                 raise ValueError("A tree is damaged: its predictions do not match the model's outputs.")
-            check_tree(tree, self.schema.n_levels)
+            check_tree(tree, n_levels)
         self._check_combination(width)
         labels = {each.label for each in self.schema.derived if isinstance(each, Lookup)} - {None}
         if not labels.issubset(range(sizes[0] if sizes else 0)):
@@ -254,6 +253,14 @@ class Model:
         weights = np.ones(len(self.trees)) if self.tree_weights is None else self.tree_weights
         return [as_votes(tree, self._spans, weight) for tree, weight in zip(self.trees, weights, strict=True)]
 
+    @cached_property
+    def shapley(self) -> "ShapleySum":
+        """The `addends`, made ready to explain any number of rows."""
+        from dtree.engine.shapley import ShapleySum
+
+        self.check()
+        return ShapleySum(self.addends, self.schema.n_all_columns)
+
     @property
     def classes_(self) -> Any:
         """The labels; for several outputs, a list of the labels of each."""
@@ -284,14 +291,16 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out everything cached."""
-        return _restore, tuple(getattr(self, each.name) for each in fields(self))
+        schema, trees, *rest = (getattr(self, each.name) for each in fields(self))
+        is_worth_a_copy = len(trees) > 2 and trees[0].n_nodes < _MOST_JOINED_NODES
+        return _restore, (schema, join_trees(trees) if is_worth_a_copy else trees, *rest)
 
     @cached_property
     def _unit(self) -> int:
         """The exponent of the unit of the `addends`. Zero unless they come close to the largest float."""
         if self.classes is not None or not self.is_mean:
             return 0
-        largest = max(abs(tree.summaries.values).max(initial=0) for tree in self.trees)
+        largest = largest_prediction(self.trees)
         return max(math.frexp(largest)[1] + len(self.trees).bit_length() - _LARGEST_SUM_EXPONENT, 0)
 
     def _from_unit(self, means: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -384,7 +393,12 @@ class Model:
         return list(self.classes_) if self.classes_.dtype.kind in "mM" else self.classes_.tolist()
 
 
-def _restore(*parts: Any) -> Model:
-    model = Model(*parts)
+def _largest_of(shares: NDArray[np.float64]) -> NDArray[np.integer]:
+    """`argmax` for each row, which NumPy is slow at for short ones."""
+    return (shares[:, 1] > shares[:, 0]).view(np.uint8) if shares.shape[1] == 2 else shares.argmax(axis=1)
+
+
+def _restore(schema: Schema, trees: Sequence[Tree] | Arrays, *rest: Any) -> Model:
+    model = Model(schema, split_trees(trees) if isinstance(trees, dict) else trees, *rest)
     model.check()
     return model

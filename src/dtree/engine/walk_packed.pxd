@@ -1,0 +1,30 @@
+from libc.stdint cimport uint8_t, uint32_t
+
+from dtree.engine.arrays cimport Ints
+from dtree.engine.walk cimport Layout
+from dtree.engine.walk_kernels cimport Detour, Packed, PackedNode, Question
+from dtree.engine.walk_plain cimport PlainLayout
+from dtree.engine.walk_slots cimport Slots
+
+
+cdef struct Unplaced:
+    # What is known of a plain node before it is placed.
+    double n_rows
+    Question question
+    uint32_t place
+
+
+cdef class PackedLayout(Layout):
+    cdef Packed packed
+    cdef Slots slots
+    cdef PackedNode* nodes
+    cdef Detour* detours
+    cdef uint32_t[::1] origins  # each node's place in the plain layout
+    cdef uint8_t[::1] is_busy  # by node: whether enough rows reach it for a place in the top
+    cdef Py_ssize_t[::1] pool_starts, first_detours  # of each tree, and lastly the end
+    cdef readonly Py_ssize_t n_detours
+
+    cdef void ask(self, PlainLayout plain, Py_ssize_t tree, Ints n_rows, Unplaced* drafts) noexcept
+    cdef void place(self, PlainLayout plain, Py_ssize_t tree, Unplaced* drafts, uint32_t* waiting) noexcept
+    cdef Py_ssize_t rows_per_block(self, Py_ssize_t more_bytes_per_row) noexcept
+    cdef size_t place_of_tile(self, size_t row) noexcept nogil
