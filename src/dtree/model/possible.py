@@ -24,6 +24,8 @@ def check_numbers(model: Model, arrays: dict[str, NDArray[Any]]) -> None:
     _require_within(arrays["weight"], 0, _LARGEST, "a weight")
     _require_within(arrays["n_rows"], 0, _LARGEST, "a count of rows")
 
+    if model.schema.reader.reads_plain_numbers:
+        return
     columns = model.schema.all_columns
     if any(column.ordered or column.kind in (Kind.DATE, Kind.DURATION) for column in columns):
         asked, thresholds = arrays["column"][arrays["column"] != LEAF], arrays["threshold"]

@@ -8,9 +8,13 @@ import numpy as np
 from dtree.table.messages import examples
 
 
+def names_no_column(parameter: Any) -> bool:
+    return parameter is None or (isinstance(parameter, str) and parameter == "from_dtype")
+
+
 def requested_categories(parameter: Any, names: Sequence[str], named: bool) -> set[int]:
     """The positions of the columns that the parameter names. Dtypes declare categories without it."""
-    if parameter is None or (isinstance(parameter, str) and parameter == "from_dtype"):
+    if names_no_column(parameter):
         return set()
     if isinstance(parameter, Iterable) and not isinstance(parameter, str | bytes | dict):
         items = list(parameter)

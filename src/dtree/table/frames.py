@@ -15,8 +15,9 @@ FEW_ROWS = 64
 FEW_POLARS_ROWS = 4096
 # Up to here, copying a column into a matrix takes less time than getting hold of it as an array.
 MATRIX_ROWS = 4096
+_POLARS_FLOATS = {"Float32", "Float64"}
 # Any mixture of these has a common type that rounds no value more than float64 would, with NaN for null.
-_POLARS_NUMBERS = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32"}
+_POLARS_NUMBERS = {*_POLARS_FLOATS, "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32"}
 
 
 class Source:
@@ -32,7 +33,7 @@ class Source:
         """Each row as a sequence of exact values, if that is the quicker way to read this source."""
         return None
 
-    def as_numbers(self) -> Floats | None:
+    def as_numbers(self, floats_only: bool = False) -> Floats | None:
         """All values as one matrix, if they are plain numbers and that is the quicker way."""
         return None
 
@@ -48,11 +49,12 @@ class PandasFrame(Source):
     def column(self, position: int) -> Raw:
         return from_pandas(self._series[position])
 
-    def as_numbers(self) -> Floats | None:
+    def as_numbers(self, floats_only: bool = False) -> Floats | None:
         if not 1 < self.shape[0] <= MATRIX_ROWS:
             return None
         dtypes = set(self.frame.dtypes.tolist())
-        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        kinds = "f" if floats_only else "biuf"
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in kinds for dtype in dtypes):
             return None
         return as_floats(self.frame.to_numpy(None if len(dtypes) == 1 else np.float64))
 
@@ -109,8 +111,9 @@ class PolarsFrame(Source):
     def _type_names(self) -> set[str]:
         return {kind.__name__ for kind in set(map(type, self._dtypes))}
 
-    def as_numbers(self) -> Floats | None:
-        if 1 < self.shape[0] <= MATRIX_ROWS and self._type_names <= _POLARS_NUMBERS:
+    def as_numbers(self, floats_only: bool = False) -> Floats | None:
+        allowed = _POLARS_FLOATS if floats_only else _POLARS_NUMBERS
+        if 1 < self.shape[0] <= MATRIX_ROWS and self._type_names <= allowed:
             return as_floats(self.frame.to_numpy())
         return None
 

@@ -14,7 +14,6 @@ from dtree.table.derived import Derived
 from dtree.table.deriver import Deriver
 from dtree.table.limits import MAX_DERIVED, MAX_ROWS
 from dtree.table.plain_columns import PlainColumns
-from dtree.table.plain_columns import unnamed as unnamed
 from dtree.table.reader import Reader
 from dtree.table.sources import open_table
 from dtree.table.table import Table

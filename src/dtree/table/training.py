@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from dtree.table.column import Column, Kind
 from dtree.table.convert import as_floats, converter_of
-from dtree.table.declared import requested_categories
+from dtree.table.declared import names_no_column, requested_categories
 from dtree.table.frames import Source
 from dtree.table.infer import infer_column, may_merge
 from dtree.table.messages import examples, quoted, warn
 from dtree.table.names import duplicate_error
+from dtree.table.plain_columns import unnamed
 from dtree.table.raw import Mask, Raw
 from dtree.table.reader import no_values, read_column
-from dtree.table.schema import Schema, unnamed
+from dtree.table.schema import Schema
 from dtree.table.sources import Matrix, open_per_row, open_table
 from dtree.table.sparse import Sparse
 from dtree.table.table import Table
@@ -129,8 +130,10 @@ def column_names(source: Source) -> list[str]:
 
 
 def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) -> tuple[Schema, Table]:
-    (n_rows, n_columns), labels, names = source.shape, source.labels, column_names(source)
-    requested = requested_categories(categorical_features, names, labels is not None)
+    (n_rows, n_columns), labels = source.shape, source.labels
+    requested: set[int] = set()
+    if not names_no_column(categorical_features):
+        requested = requested_categories(categorical_features, column_names(source), labels is not None)
     if isinstance(source, Sparse):
         if requested:
             raise ValueError(
@@ -141,6 +144,12 @@ def _learn_schema(source: Source, kept: Mask | None, categorical_features: Any) 
     if isinstance(source, Matrix) and source.is_numeric and not requested and not may_merge(source.array):
         schema = Schema.of_numbers(n_columns, boolean=source.array.dtype == bool)
         return schema, Table(n_rows, as_floats(source.array))
+
+    names = column_names(source)
+    if not requested and (matrix := source.as_numbers(floats_only=True)) is not None:
+        is_empty = np.isnan(matrix if kept is None else matrix[kept]).all(axis=0)
+        if not is_empty.any():
+            return schema_of(list(map(Column, names)), labels), Table(n_rows, matrix)
 
     columns, arrays = [], []
     for position, name in enumerate(names):
