@@ -27,6 +27,7 @@ nav:
       - reference/boosting.md
       - reference/explaining.md
       - reference/model.md
+      - reference/dask.md
       - reference/textbook.md
   - Project:
       - benchmarks.md

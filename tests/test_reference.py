@@ -2,8 +2,6 @@
 
 import inspect
 import re
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ import pandas as pd
 import pytest
 
 import dtree
+import dtree.dask
 
 ROOT = Path(__file__).resolve().parents[1]
 ESTIMATORS = [name for name in dtree.__all__ if hasattr(getattr(dtree, name), "fit")]
@@ -32,9 +31,7 @@ def described(cls, kind):
 
 def test_every_public_name_has_an_entry():
     pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/*.md"))
-    public = set(dtree.__all__)
-    if find_spec("dtree.dask") and find_spec("distributed"):
-        public |= {f"dask.{name}" for name in import_module("dtree.dask").__all__}
+    public = {*dtree.__all__, *(f"dask.{name}" for name in dtree.dask.__all__)}
     assert public <= set(re.findall(r"^::: dtree\.(\S+)$", pages, re.MULTILINE))
 
 
