@@ -7,12 +7,14 @@ strict: true
 nav:
   - Home: index.md
   - Start:
+      - choosing.md
       - from-scikit-learn.md
       - data.md
   - Fit:
       - estimators.md
       - pruning.md
       - boosting.md
+      - autoboost.md
   - Understand:
       - explaining.md
       - importance.md

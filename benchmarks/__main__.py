@@ -12,7 +12,7 @@ import joblib
 from benchmarks import page
 from benchmarks.bench import Bench
 from benchmarks.report import Target, summary
-from benchmarks.suites import SUITES, forest
+from benchmarks.suites import SUITES, autoboost, forest
 from dtree.engine import simd
 
 DISTRIBUTIONS = [
@@ -26,6 +26,7 @@ DISTRIBUTIONS = [
     "lightgbm",
     "xgboost-cpu",
     "bonsai-gbt",
+    "catboost",
     "shap",
 ]
 
@@ -44,6 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--redo", action="append", default=[], metavar="LIBRARY", help="drop its saved measurements first")
     add("--without", action="append", default=[], metavar="LIBRARY", help="treat it as not installed")
     add("--chart", type=Path, metavar="PATH", help="draw the forest suite as PNG or SVG")
+    add("--choice-chart", type=Path, metavar="PATH", help="draw the autoboost suite as PNG or SVG")
     add(
         "--page",
         type=Path,
@@ -56,7 +58,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no suite {unknown[0]!r}: choose from {', '.join(SUITES)}")
     if arguments.data and not (arguments.data / "datasets.json").is_file():
         parser.error(f"--data: {arguments.data} holds no datasets.json")
-    for path in arguments.results, arguments.chart:
+    for path in arguments.results, arguments.chart, arguments.choice_chart:
         if path and not path.parent.is_dir():
             parser.error(f"cannot write {path}: there is no folder {path.parent}")
     if arguments.page and not page.has_place_for_targets(arguments.page):
@@ -106,6 +108,10 @@ def main() -> int:
         from benchmarks.chart import draw
 
         draw(forest.compare(bench), arguments.chart)
+    if arguments.choice_chart:
+        from benchmarks import choice_chart
+
+        choice_chart.draw(autoboost.with_catboost(autoboost.compare(bench)), arguments.choice_chart)
     if bench.failed:
         print("Failed:", *sorted(bench.failed), sep="\n", file=sys.stderr)
     return 1 if bench.failed else 0

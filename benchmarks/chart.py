@@ -43,6 +43,10 @@ def draw(grid: Grid, path: Path) -> None:
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=len(libraries) + 1, frameon=False)
-    # With fixed ids and no date, the same figures give the same file.
+    save(figure, path)
+
+
+def save(figure: Figure, path: Path) -> None:
+    """With fixed ids and no date, the same figures give the same file."""
     with matplotlib.rc_context({"svg.hashsalt": "dtree"}):
         figure.savefig(path, dpi=150, metadata={"Date": None})

@@ -15,6 +15,7 @@ NAMES = {
     "snapml": "Snap ML",
     "ydf": "YDF",
     "lightgbm": "LightGBM",
+    "catboost": "CatBoost",
     "xgboost": "XGBoost",
     "bonsai": "bonsai-gbt",
     "daal4py": "oneDAL",

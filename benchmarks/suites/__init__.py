@@ -31,6 +31,7 @@ SUITES = [
     "boosting",
     "boosted_predict",
     "ensembles",
+    "autoboost",
     "sweep",
     "growth",
 ]

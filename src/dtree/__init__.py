@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from dtree.export.sql import to_sql as to_sql
     from dtree.learn.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from dtree.learn.adaboost import AdaBoostRegressor as AdaBoostRegressor
+    from dtree.learn.auto.estimators import AutoBoostClassifier as AutoBoostClassifier
+    from dtree.learn.auto.estimators import AutoBoostRegressor as AutoBoostRegressor
     from dtree.learn.bagging import BaggingClassifier as BaggingClassifier
     from dtree.learn.bagging import BaggingRegressor as BaggingRegressor
     from dtree.learn.boosters import GradientBoostingClassifier as GradientBoostingClassifier
@@ -53,6 +55,8 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     "AdaBoostClassifier": "dtree.learn.adaboost",
     "AdaBoostRegressor": "dtree.learn.adaboost",
+    "AutoBoostClassifier": "dtree.learn.auto.estimators",
+    "AutoBoostRegressor": "dtree.learn.auto.estimators",
     "BaggingClassifier": "dtree.learn.bagging",
     "BaggingRegressor": "dtree.learn.bagging",
     "DecisionTreeClassifier": "dtree.learn.trees",

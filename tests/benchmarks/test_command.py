@@ -17,6 +17,7 @@ PEERS = [
     "lightgbm",
     "xgboost",
     "bonsai",
+    "catboost",
     "daal4py",
     "onnxruntime",
     "tl2cgen",
@@ -45,7 +46,7 @@ def test_every_target_is_measured_unless_its_peer_is_missing(full_run):
         unmeasured.remove("Forest: peak memory over scikit-learn's")
     if "avx512" not in AVAILABLE:
         unmeasured.remove("AVX2 forced: speed against AVX-512")
-    absent = ("YDF", "bonsai-gbt", "LightGBM", "ONNX Runtime", "shap", "XGBoost")
+    absent = ("YDF", "bonsai-gbt", "CatBoost", "LightGBM", "ONNX Runtime", "shap", "XGBoost")
     assert [work for work in unmeasured if not any(peer in work for peer in absent)] == []
 
 

@@ -151,3 +151,26 @@ def test_bins_hold_about_equal_counts_beside_a_common_value():
     assert len(counts) == 51
     assert 100 <= counts[0] <= counts[-2] <= 220
     assert 10_000 <= counts[-1] <= 10_100
+
+
+def root_cuts(X, pulls, rules, seeds):
+    shaper = shaper_of(X, rules)[0]
+    for seed in seeds:
+        shaper.gradients.pulls[:], shaper.gradients.hessians[:] = pulls, 1
+        yield shaper.shape(None, len(X), 1e-3, seed)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_offering_as_many_random_cuts_as_there_are_bins_finds_the_best(seed):
+    X, pulls, _, _ = problem(seed, 300)
+    rules = HistogramRules(max_leaves=12, min_rows_leaf=1 + 7 * seed)
+    (every,), (offered,) = (root_cuts(X, pulls, replace(rules, most_cuts=n), [0]) for n in (0, 255))
+    assert_array_equal(offered.leaves, every.leaves)
+
+
+def test_one_random_cut_may_fall_anywhere_that_leaves_enough_rows():
+    X = np.zeros((30, 6))
+    X[:, 0] = np.arange(30)
+    rules = HistogramRules(max_leaves=2, min_rows_leaf=5, most_cuts=1)
+    thresholds = {shape.splits.threshold[0] for shape in root_cuts(X, X[:, 0], rules, range(300))}
+    assert thresholds == set(np.arange(4.5, 25))

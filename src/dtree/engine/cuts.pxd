@@ -18,7 +18,6 @@ cdef struct Search:
     Judge judge
     double noise  # the gain that one bin's worth of chance brings
     int32_t most_cuts  # that a column of numbers offers, or 0 for all
-    double jitter  # of a column's score, in units of the noise
     uint64_t seed  # the node's
     Cut best
     # The cuts of the best column so far, or of its levels in order.

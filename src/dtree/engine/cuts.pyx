@@ -1,12 +1,11 @@
 """Finds a node's best cut in its histogram. Columns offer a score, and only the winner is looked into."""
 
-from libc.math cimport sqrt
-from libc.stdint cimport INT32_MAX
+from libc.stdint cimport INT32_MAX, uint64_t
 from libc.string cimport memcpy, memset
 
 from dtree.engine.boost_kernels cimport BIN_GROUP, MAX_BINS, Cuts, minus, plus, totals_at
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.stream cimport next_below, next_fraction, next_word
+from dtree.engine.stream cimport next_below, next_word
 
 cdef enum:
     # Levels with fewer rows in a node stay with the missing values, unless a leaf may be smaller still.
@@ -52,12 +51,6 @@ cdef void try_column(
         _offer(search, column, planes, &cuts, 0)
 
 
-cdef inline uint64_t _stream_of(const Search* search, const BinnedColumn* column, int purpose) noexcept nogil:
-    cdef uint64_t seed = search.seed
-    seed = next_word(&seed) + 2 * <uint64_t>column.source + purpose
-    return next_word(&seed)
-
-
 cdef inline Cuts _cuts_of_numbers(
     const Search* search, const BinnedColumn* column, const int32_t* planes, float direction, Order* order
 ) noexcept nogil:
@@ -69,7 +62,8 @@ cdef inline Cuts _cuts_of_numbers(
     cdef int32_t most_left = search.judge.node.n_rows - max(search.judge.min_rows - counts[0], 1)
     cdef int32_t span = max(_first_above(counts, column.n_bins, most_left) - first, 0)
     cdef int32_t n_cuts = min(search.most_cuts, span), index, plane, bin
-    cdef uint64_t stream = _stream_of(search, column, 0)
+    cdef uint64_t stream = search.seed
+    stream = next_word(&stream) + column.source
     cdef int32_t offset = next_below(&stream, span)
     for plane in range(3):
         memset(order.planes + plane * ROOM + (n_cuts & -BIN_GROUP), 0, BIN_GROUP * sizeof(int32_t))
@@ -89,14 +83,6 @@ cdef inline int32_t _first_above(const int32_t* counts, int32_t size, int32_t ba
     return first + (counts[first] <= bar)
 
 
-cdef inline double _jittered(const Search* search, const BinnedColumn* column, double score) noexcept nogil:
-    """The root of a gain is a z-score, so noise is added on that scale."""
-    cdef uint64_t stream = _stream_of(search, column, 1)
-    cdef double chance = search.noise / (search.judge.node.hessian + 2.0 * search.judge.l2)
-    cdef double root = sqrt(score) + search.jitter * sqrt(chance) * (next_fraction(&stream) + next_fraction(&stream))
-    return root * root
-
-
 cdef inline void _offer(
     Search* search, const BinnedColumn* column, const int32_t* planes, const Cuts* cuts, double handicap
 ) noexcept nogil:
@@ -105,8 +91,6 @@ cdef inline void _offer(
         score -= handicap / (search.judge.node.hessian + 2.0 * search.judge.l2)
     else:
         score -= handicap
-    if search.jitter and score > 0:
-        score = _jittered(search, column, score)
     if beats(score, column, &search.best):
         search.best.column, search.best.score, search.best.handicap = column, score, handicap
         search.planes, search.direction = planes, cuts.direction

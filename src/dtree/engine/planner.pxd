@@ -28,7 +28,7 @@ cdef class Planner:
     cdef list memory
 
     cdef int32_t max_leaves, max_depth, most_cuts
-    cdef double l2, jitter
+    cdef double l2
     cdef const int8_t[::1] directions
     cdef ColumnChooser chooser
 
@@ -62,7 +62,7 @@ cdef inline void open_bud(Planner self, int32_t index, const BinnedColumn* colum
     cdef const Bud* bud = self.buds + index
     cdef Totals totals = totals_at(bud.histogram + column.start, column.pitch, column.n_bins - 1)
     open_search(search, &self.judge, totals, bud.lowest, bud.highest)
-    search.noise, search.most_cuts, search.jitter = self.noise, self.most_cuts, self.jitter
+    search.noise, search.most_cuts = self.noise, self.most_cuts
     search.seed = ~(self.stream + index)
 
 

@@ -33,7 +33,7 @@ cdef class Planner:
     cdef int set_up(self, BinnedTable table, rules, Py_ssize_t n_rows) except -1:
         """Takes `HistogramRules`. Of the table, only the description of its columns is used."""
         self.table, self.draft, self.memory = table, Draft(), []
-        self.most_cuts, self.jitter = rules.most_cuts, rules.jitter
+        self.most_cuts = rules.most_cuts
         self.max_leaves = max(min(rules.max_leaves, n_rows // rules.min_rows_leaf), 1)
         self.max_depth, self.l2 = rules.max_depth, rules.l2
         self.judge.min_rows = min(rules.min_rows_leaf, n_rows)

@@ -60,7 +60,7 @@ cdef class Scout(Planner):
         self.start_tree(seed, self.magnitudes, n_rows, min_hessian)
         self.gain_unit = self.rounding.hessian_scale / self.rounding.pull_scale / self.rounding.pull_scale
         self.likely_gain, self.pending = likely_gain, [(NONE, 0)]
-        self.draws = rules.share_tried < 1 or rules.most_cuts or rules.jitter
+        self.draws = rules.share_tried < 1 or rules.most_cuts
         self.node_of = <int32_t*>self.allocate(2 * sizeof(int32_t) * self.max_leaves)
         self.wished = <int32_t*>self.allocate(2 * sizeof(int32_t) * self.max_leaves)
         self.is_tried = <uint8_t*>self.allocate(table.n_sources)

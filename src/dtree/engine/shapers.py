@@ -46,8 +46,6 @@ class HistogramRules:
     """Of the columns that a node may use."""
     most_cuts: int = 0
     """How many cuts, placed at random, a column of numbers offers in a node. 0 offers all."""
-    jitter: float = 0.0
-    """The strength of the noise in the columns' scores. It does not suit `monotonic`."""
     monotonic: NDArray[np.int8] | None = None
     groups: NDArray[np.uint8] | None = None
     """Groups by columns. The columns on the way to a leaf must all be in one group."""

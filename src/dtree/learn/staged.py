@@ -14,21 +14,13 @@ from dtree.learn.base import ModelEstimator
 from dtree.table import TrainingData
 
 
-class StagedEstimator(ModelEstimator):
-    """Predicts one output, after any number of rounds."""
-
-    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
-        """Yields what `predict` would return after each round."""
-        return map(self._model.decide, self._staged_finished(X))
+class OneOutputEstimator(ModelEstimator):
+    """Predicts one output."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
         return tags
-
-    def _staged_finished(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """Rows by outputs or classes, after each round."""
-        raise NotImplementedError
 
     def _require_one_output(self, data: TrainingData, y: Any) -> None:
         if data.y.shape[1] > 1:
@@ -39,6 +31,18 @@ class StagedEstimator(ModelEstimator):
         if len(getattr(y, "shape", ())) == 2:
             message = "A column-vector y was passed when a 1d array was expected. Pass y as one dimension."
             warnings.warn(message, DataConversionWarning, stacklevel=4)
+
+
+class StagedEstimator(OneOutputEstimator):
+    """Predicts after any number of rounds."""
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Yields what `predict` would return after each round."""
+        return map(self._model.decide, self._staged_finished(X))
+
+    def _staged_finished(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """Rows by outputs or classes, after each round."""
+        raise NotImplementedError
 
 
 def round_seeds(seed: int, first: int, stop: int, name: str, verbose: int = 0) -> Iterator[int]:
