@@ -13,6 +13,8 @@ enum {
     PADDING = 16,
     /* A set of rows must fit one 64-bit word. */
     ALL_PAIRS_LIMIT = 64,
+    /* Above this, the rows of a node fill the lanes as well as its columns do. */
+    SKIM_LIMIT = 16,
     /* The weight's share of a word that holds both a row's weight and its amount. */
     PACKED_WEIGHT_BITS = 9,
 };
@@ -30,6 +32,8 @@ typedef struct {
     int32_t low, high; /* the extreme keys */
     int32_t shift;     /* `low` has the first bucket to itself, and each later one holds 2^shift keys */
     int32_t n_buckets;
+    /* Missing goes right here and left in the next trial, and this one takes that one's buckets. */
+    int32_t shares_buckets;
     int32_t cut;        /* the one cut of an extra tree */
     float top_bound;    /* the highest of `bounds`, minus infinity if no cut is possible */
     float top_estimate; /* the highest estimate of one particular cut */
@@ -42,6 +46,7 @@ typedef struct {
 /* One class or one output. Its *excess* on a side is the sum of its amounts less mean * weight. */
 typedef struct {
     int32_t stop; /* classes: the end of its rows, which begin where those of the class before it end */
+    int32_t total;
     float mean;
     float slope; /* no row's excess is larger, per unit of weight */
     float rate;  /* logarithmic impurities: the node's mean target, in amounts per unit of weight */
@@ -72,6 +77,31 @@ static inline size_t screen_scratch_bytes(size_t n_rows, size_t n_channels, int 
     size_t per_bucket = (2 * n_channels + 1) * sizeof(int32_t) + 2 * sizeof(uint64_t);
     return (n_rows + 2 * PADDING) * per_row + bucket_pitch(most_buckets) * per_bucket;
 }
+
+/* A column's rank within a row of the row-major copy. */
+typedef struct {
+    int32_t start; /* twice its offset in bytes, plus one if rank 0 is missing */
+    int32_t own_bits;
+} Field;
+
+/* Some columns of a tiny node, side by side in lanes. A column with missing values there takes a second lane. */
+typedef struct {
+    const uint8_t *ranks;
+    const Field *fields;
+    const uint32_t *places; /* per row: where it starts in `ranks` */
+    const int32_t *columns;
+    int32_t n_columns, n_lanes, n_constant;
+    int32_t *constant;  /* receives the columns that do not vary */
+    int32_t *positions; /* per lane: its column's place in `columns` */
+    /* Scratch space, per lane and row. */
+    float *estimates;
+    int32_t *keys, *open_vectors, *orders, *sides;
+} Skim;
+
+typedef struct {
+    int32_t column, missing_left;
+    int32_t row; /* the cut is at its key */
+} SkimmedCut;
 
 /* The keys on either side of a cut, and what went left. */
 typedef struct {
@@ -123,6 +153,11 @@ typedef struct {
     void (*screen_pairs)(const Screen *screen, Trial *trials, int32_t n_trials);
     /* Finds the extreme keys of the rows whose estimate reaches `bar`. Returns the rows at or below the first. */
     uint64_t (*open_rows)(const Trial *trial, int32_t n_rows, float bar, int32_t *first, int32_t *last);
+    /* Tiny nodes: estimates the cut at every row's key in every column. Returns the highest estimate. */
+    float (*skim_columns)(const Screen *screen, Skim *skim);
+    /* Lists the cuts that reach `bar` in the order that breaks ties, but for those that part the rows as an earlier
+     * one does. Returns their number. */
+    int32_t (*open_skimmed)(const Skim *skim, int32_t n_rows, float bar, SkimmedCut *cuts);
     /* Large nodes: estimates the cut after each bucket, and bounds those inside it. */
     void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node);
 

@@ -2,6 +2,7 @@
 #include "rows.h"
 #include "estimate.h"
 #include "pairs.h"
+#include "skim.h"
 #include "cuts.h"
 #include "buckets.h"
 #include "sparse.h"
@@ -27,6 +28,8 @@ const Kernels KERNELS = {
             .screen_cuts = screen_cuts,
             .screen_pairs = screen_pairs,
             .open_rows = open_rows,
+            .skim_columns = skim_columns,
+            .open_skimmed = open_skimmed,
             .screen_buckets = screen_buckets,
             .find_non_zeros = find_non_zeros,
             .screen_run = screen_run,

@@ -5,6 +5,10 @@ enum {
     CHUNK_ROWS = 256,
     /* Up to this many passes of masked sums beat one pass of adding to cells. */
     MASKED_SUM_PASSES = 6,
+    /* Where this many of the first so many rows have one key, its rows are left out and found by subtraction. */
+    COMMON_ROWS = 18,
+    SAMPLED_ROWS = 32,
+    NO_KEY = -1,
 };
 
 /* The screen's scratch space. Per-bucket arrays begin with PADDING spare entries. Rows with the lowest key,
@@ -49,23 +53,45 @@ INLINE void prepare_rows(const Screen *screen, const Tally *tally) {
     }
 }
 
-/* Adds each row to its cell: `pairs` to 64-bit cells if given, else `weights` to 32-bit ones. */
-INLINE void add_rows(const Trial *trial, int32_t n_rows, const int32_t *planes, size_t pitch, const uint64_t *pairs,
-                     const int32_t *weights, void *cells) {
+/* A key that most rows seem to have, or NO_KEY. It is likely to be the lowest, or that of the first row. */
+INLINE int32_t find_common_key(const Trial *trial, int32_t n_rows) {
+    int32_t n_lowest = 0, n_first = 0;
+    if (n_rows < SAMPLED_ROWS) return NO_KEY;
+    for (int32_t i = 0; i < SAMPLED_ROWS; i += LANES) {
+        VInt key = int_load(trial->keys + i);
+        n_lowest += count_bits(mask_bits(int_equal(key, int_splat(trial->low))));
+        n_first += count_bits(mask_bits(int_equal(key, int_splat(trial->keys[0]))));
+    }
+    /* Inside a bucket of several keys, the bound needs to know which rows rise. */
+    return n_lowest >= COMMON_ROWS ? trial->low : n_first >= COMMON_ROWS && !trial->shift ? trial->keys[0] : NO_KEY;
+}
+
+/* Adds each row without the common key to its cell: `pairs` to 64-bit cells if given, else `weights` to 32-bit ones. */
+INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *planes, size_t pitch, const uint64_t *pairs,
+                         const int32_t *weights, void *cells, int skips, int32_t common) {
     VInt lowest = int_splat(trial->low), origin = int_splat(trial->low + 1 - (1 << trial->shift));
     VInt spare = int_sub(int_iota(), int_splat(LANES)), plane_size = int_splat((int32_t)pitch);
     const int32_t *keys = trial->keys, shift = trial->shift;
-    int32_t cell_of[CHUNK_ROWS];
+    int32_t cell_of[CHUNK_ROWS + PADDING], row_of[CHUNK_ROWS + PADDING];
     for (int32_t start = 0; start < n_rows; start += CHUNK_ROWS) {
-        int32_t count = MIN(n_rows - start, CHUNK_ROWS), i;
-        for (i = 0; i < count; i += LANES) {
+        int32_t size = MIN(n_rows - start, CHUNK_ROWS), count = skips ? 0 : size, i;
+        for (i = 0; i < size; i += LANES) {
             VInt key = int_load(keys + start + i);
             VInt bucket = int_select(int_equal(key, lowest), spare, int_shift_right(int_sub(key, origin), shift));
-            int_store(cell_of + i, int_add(bucket, int_mul(int_load(planes + start + i), plane_size)));
+            VInt cell = int_add(bucket, int_mul(int_load(planes + start + i), plane_size));
+            if (skips) {
+                uint32_t kept = ~mask_bits(int_equal(key, int_splat(common))) & ((1u << MIN(size - i, LANES)) - 1);
+                int_store_chosen(cell_of + count, kept, cell);
+                int_store_chosen(row_of + count, kept,
+                                 pairs ? int_add(int_iota(), int_splat(i)) : int_load(weights + start + i));
+                count += count_bits(kept);
+            } else {
+                int_store(cell_of + i, cell);
+            }
         }
-#define ADD_ROW(row)                                                    \
-    if (pairs) ((uint64_t *)cells)[cell_of[row]] += pairs[start + row]; \
-    else ((int32_t *)cells)[cell_of[row]] += weights[start + row]
+#define ADD_ROW(i)                                                                        \
+    if (pairs) ((uint64_t *)cells)[cell_of[i]] += pairs[start + (skips ? row_of[i] : i)]; \
+    else ((int32_t *)cells)[cell_of[i]] += skips ? row_of[i] : weights[start + i]
         for (i = 0; i + 4 <= count; i += 4) {
             ADD_ROW(i);
             ADD_ROW(i + 1);
@@ -79,6 +105,21 @@ INLINE void add_rows(const Trial *trial, int32_t n_rows, const int32_t *planes, 
     }
 }
 
+INLINE void add_rows(const Trial *trial, int32_t n_rows, const int32_t *planes, size_t pitch, const uint64_t *pairs,
+                     const int32_t *weights, void *cells, int32_t common) {
+    if (common == NO_KEY) add_rows_but(trial, n_rows, planes, pitch, pairs, weights, cells, 0, NO_KEY);
+    else add_rows_but(trial, n_rows, planes, pitch, pairs, weights, cells, 1, common);
+}
+
+/* Gives the common key's bucket what running totals lack of the whole. */
+INLINE void add_common(const Trial *trial, int32_t common, int32_t whole, int32_t *totals) {
+    VInt lacking = int_splat(whole - totals[trial->n_buckets - 1]);
+    for (int32_t b = 0; b < trial->n_buckets; b += LANES) {
+        VInt through = int_load(totals + b);
+        int_store(totals + b, int_select(first_lanes(common - trial->low - b), through, int_add(through, lacking)));
+    }
+}
+
 /* Turns one vector of bucket totals into totals up to each bucket's end. */
 INLINE VInt accumulate(VInt totals, VInt *carry) {
     VInt running = int_running_sum(totals), through = int_add(running, *carry);
@@ -86,10 +127,10 @@ INLINE VInt accumulate(VInt totals, VInt *carry) {
     return through;
 }
 
-INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally *tally) {
+INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common) {
     /* The weights and the classes' sums lie next to each other. */
     memset(tally->weights - PADDING, 0, (screen->n_channels + 1) * tally->pitch * sizeof(int32_t));
-    add_rows(trial, screen->n_rows, tally->planes, tally->pitch, NULL, screen->weights, tally->sums);
+    add_rows(trial, screen->n_rows, tally->planes, tally->pitch, NULL, screen->weights, tally->sums, common);
     int32_t *weights = tally->weights, n_buckets = trial->n_buckets;
     for (int32_t c = 0; c < screen->n_channels; c++) {
         int32_t *sums = tally->sums + c * tally->pitch, lowest = int_sum(int_load(sums - LANES));
@@ -103,14 +144,14 @@ INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally 
     }
 }
 
-INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally) {
+INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common) {
     const uint64_t *rising = tally->cells, *falling = rising + tally->pitch;
     int32_t *weights = tally->weights, n_buckets = trial->n_buckets;
     for (int32_t c = 0; c < screen->n_channels; c++) {
         int32_t *sums = tally->sums + c * tally->pitch, *rises = tally->rises + c * tally->pitch;
         memset(tally->cells - PADDING, 0, 2 * tally->pitch * sizeof(uint64_t));
         add_rows(trial, screen->n_rows, tally->planes + c * tally->row_pitch, tally->pitch,
-                 tally->pairs + c * tally->row_pitch, NULL, tally->cells);
+                 tally->pairs + c * tally->row_pitch, NULL, tally->cells, common);
         VInt weight =
             int_splat(int_sum(int_add(int_load_low_halves(rising - LANES), int_load_low_halves(falling - LANES))));
         VInt sum =
@@ -126,10 +167,22 @@ INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally 
     }
 }
 
+INLINE void tally_in_cells(const Screen *screen, const Trial *trial, const Tally *tally) {
+    int32_t common = find_common_key(trial, screen->n_rows);
+    if (screen->amounts) tally_outputs(screen, trial, tally, common);
+    else tally_classes(screen, trial, tally, common);
+    if (common == NO_KEY) return;
+    add_common(trial, common, screen->total_weight, tally->weights);
+    for (int32_t c = screen->first_scored; c < screen->first_scored + screen->n_scored; c++)
+        add_common(trial, common, screen->channels[c].total, tally->sums + c * tally->pitch);
+}
+
 /* For a column with a handful of keys: one pass per cut, with no cells at all. */
 INLINE void tally_few_keys(const Screen *screen, const Trial *trial, const Tally *tally) {
     int32_t n_cuts = trial->n_buckets - 1;
     for (int32_t b = 0; b <= n_cuts; b += LANES) int_store(tally->weights + b, int_splat(screen->total_weight));
+    for (int32_t c = 0; c < screen->n_channels; c++)
+        int_store(tally->sums + c * tally->pitch + n_cuts / LANES * LANES, int_splat(screen->channels[c].total));
     for (int32_t b = 0; b < n_cuts; b++)
         tally->weights[b] = total_left(screen, trial->keys, trial->low + b, tally->sums + b, tally->pitch);
     tally->weights[-1] = 0;
@@ -157,17 +210,32 @@ INLINE void score_tally(const Screen *shared, Trial *trial, const Tally *tally, 
     trial->top_bound = float_highest(top_bound);
 }
 
+INLINE void score_any_tally(const Screen *screen, Trial *trial, const Tally *tally) {
+    if (screen->logarithmic) score_tally(screen, trial, tally, 1, screen->n_scored);
+    else if (screen->n_scored == 1) score_tally(screen, trial, tally, 0, 1);
+    else score_tally(screen, trial, tally, 0, screen->n_scored);
+}
+
+/* Takes the first bucket off running totals, which moves its rows to the right of every cut. */
+INLINE void drop_first_bucket(int32_t *totals, int32_t n_buckets) {
+    VInt first = int_splat(totals[0]);
+    for (int32_t b = 0; b < n_buckets; b += LANES) int_store(totals + b, int_sub(int_load(totals + b), first));
+}
+
 static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node) {
-    for (Trial *trial = trials; trial < trials + n_trials; trial++) {
-        Tally tally = lay_out_tally(screen, trial->n_buckets);
-        if (is_new_node && trial == trials) prepare_rows(screen, &tally);
-
-        if (!trial->shift && trial->n_buckets - 1 <= MASKED_SUM_PASSES) tally_few_keys(screen, trial, &tally);
-        else if (screen->amounts) tally_outputs(screen, trial, &tally);
-        else tally_classes(screen, trial, &tally);
-
-        if (screen->logarithmic) score_tally(screen, trial, &tally, 1, screen->n_scored);
-        else if (screen->n_scored == 1) score_tally(screen, trial, &tally, 0, 1);
-        else score_tally(screen, trial, &tally, 0, screen->n_scored);
+    Tally tally = lay_out_tally(screen, 0);
+    if (is_new_node) prepare_rows(screen, &tally);
+    for (int32_t t = n_trials - 1; t >= 0; t--) {
+        Trial *trial = trials + t;
+        if (trial->shares_buckets) {
+            drop_first_bucket(tally.weights, trial->n_buckets);
+            for (int32_t c = 0; c < screen->n_channels; c++)
+                drop_first_bucket(tally.sums + c * tally.pitch, trial->n_buckets);
+        } else {
+            tally = lay_out_tally(screen, trial->n_buckets);
+            if (!trial->shift && trial->n_buckets - 1 <= MASKED_SUM_PASSES) tally_few_keys(screen, trial, &tally);
+            else tally_in_cells(screen, trial, &tally);
+        }
+        score_any_tally(screen, trial, &tally);
     }
 }

@@ -9,8 +9,9 @@ INLINE VMask first_lanes(int32_t count) { return int_greater(int_splat(count), i
 
 static void place_rows(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places) {
     VInt first = int_splat(rows[0]), step = int_splat(stride);
-    for (int32_t i = 0; i < n_rows; i += LANES)
-        int_store((int32_t *)places + i, int_mul(int_select(first_lanes(n_rows - i), int_load(rows + i), first), step));
+    int32_t i = 0;
+    for (; i + LANES < n_rows; i += LANES) int_store((int32_t *)places + i, int_mul(int_load(rows + i), step));
+    int_store((int32_t *)places + i, int_mul(int_select(first_lanes(n_rows - i), int_load(rows + i), first), step));
 }
 
 INLINE void gather_scaled(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places,
@@ -135,22 +136,26 @@ static void partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t 
                       Parting *parting) {
     int32_t *right_rows = spare, *right_counts = spare + n_rows + PADDING;
     VInt rows_beyond = int_load(rows + n_rows), counts_beyond = int_load(counts + n_rows);
-    VInt limit = int_splat(cut + 1), lowest = int_splat(INT32_MIN), highest = int_splat(INT32_MAX);
-    VInt below = lowest, above = highest;
-    int32_t n_left = 0;
-    for (int32_t i = 0; i < n_rows; i += LANES) {
-        VInt key = int_load(keys + i), row = int_load(rows + i), count = int_load(counts + i);
-        VMask goes_left = int_greater(limit, key);
-        below = int_max(below, int_select(goes_left, key, lowest));
-        above = int_min(above, int_select(goes_left, highest, key));
-        uint32_t left = mask_bits(goes_left) & ((1u << MIN(n_rows - i, LANES)) - 1), right = left ^ ALL_LANES;
-        int_store_chosen(right_rows + i - n_left, right, row);
-        int_store_chosen(right_counts + i - n_left, right, count);
-        int_store_chosen(rows + n_left, left, row);
-        int_store_chosen(counts + n_left, left, count);
-        n_left += count_bits(left);
+    /* Moved so that the first key on the right wraps around to the lowest integer, the keys' extremes are the cut's
+     * neighbours. */
+    VInt turn = int_splat(INT32_MAX - cut), below = int_splat(0), above = below;
+    size_t n_left = 0, i = 0;
+#define PART_ROWS(lanes)                                                                                  \
+    VInt key = int_add(int_load(keys + i), turn), row = int_load(rows + i), count = int_load(counts + i); \
+    below = int_max(below, key), above = int_min(above, key);                                             \
+    uint32_t right = mask_bits(int_greater(int_splat(0), key)), left = ~right & (lanes);                  \
+    int_store_chosen(right_rows + i - n_left, right, row);                                                \
+    int_store_chosen(right_counts + i - n_left, right, count);                                            \
+    int_store_chosen(rows + n_left, left, row);                                                           \
+    int_store_chosen(counts + n_left, left, count);                                                       \
+    n_left += count_bits(left)
+    for (; i + LANES < (size_t)n_rows; i += LANES) {
+        PART_ROWS(ALL_LANES);
     }
+    PART_ROWS((1u << (n_rows - i)) - 1);
+#undef PART_ROWS
     append_right(rows + n_left, right_rows, n_rows - n_left, rows_beyond);
     append_right(counts + n_left, right_counts, n_rows - n_left, counts_beyond);
-    *parting = (Parting){int_highest(below), int_lowest(above), n_left};
+    *parting =
+        (Parting){cut - (INT32_MAX - int_highest(below)), cut + 1 + (int_lowest(above) - INT32_MIN), (int32_t)n_left};
 }

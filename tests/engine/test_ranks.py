@@ -34,6 +34,13 @@ def test_values_that_differ_only_in_their_last_bits_are_sorted():
     assert_ranks_as_numpy_does(clusters * (1 + rng.integers(2**20, size=20_000) * 2.0**-52))
 
 
+@pytest.mark.parametrize("n_rows", [200, 3000])
+def test_values_of_every_size_and_sign_are_sorted(n_rows):
+    rng = np.random.default_rng(0)
+    column = rng.choice([-1, 1, 1, 0, np.nan], n_rows) * 10.0 ** rng.uniform(-320, 308, n_rows)
+    assert_ranks_as_numpy_does(column)
+
+
 def test_strides_and_threads_change_no_rank():
     X = np.random.default_rng(0).normal(size=(20_000, 12)).round(2)
     plain = presort(np.asfortranarray(X[::-2]), np.zeros(12, np.int32), 1)

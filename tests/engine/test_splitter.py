@@ -16,7 +16,7 @@ from tests.engine.oracle import (
     shape_of,
     walk,
 )
-from tests.engine.problems import fewer, grown_everywhere, make_problem, problems
+from tests.engine.problems import COLUMNS, fewer, grown_everywhere, make_problem, problems
 
 SCREENED = [criterion for criterion in CRITERIA if criterion != "absolute_error"]
 
@@ -47,6 +47,27 @@ def test_screens_hold_across_batches_and_in_the_row_major_copy(criterion, weight
     columns = ["continuous"] * 7 + ["tied", "mostly zero", "few values"]
     problem = make_problem(1, 70_000, criterion, columns, weights, missing=0.01).under(max_depth=8)
     assert bits_of(problem.grow()) == bits_of(problem.under(strategy=Strategy.SORT).grow())
+
+
+@pytest.mark.parametrize("criterion", SCREENED)
+@pytest.mark.parametrize("missing", [0, 0.1, 0.8])
+@pytest.mark.parametrize(("weights", "outputs"), [("none", 1), ("whole", 1), ("real", 1), ("none", 6)])
+def test_skimming_tiny_nodes_finds_the_splits_of_sorting(criterion, missing, weights, outputs):
+    problem = make_problem(
+        5, 300, criterion, [*COLUMNS] * 4, weights, missing, outputs, classes=2 + outputs % 2
+    )
+    for rules in ({"in_ensemble": True}, {"columns_tried": 9}):
+        first, *others = grown_everywhere(problem.under(**rules))
+        assert all(bits_of(other) == bits_of(first) for other in others)
+
+
+def test_the_median_is_found_where_it_leaps_over_many_light_rows():
+    place = np.arange(240)
+    is_heavy = place % 2 == 0
+    y = np.where(is_heavy, 1000.0 * (-1) ** (place // 2) + place, np.sin(place))
+    problem = Problem(place[:, None] * 1.0, y[:, None], "absolute_error", np.where(is_heavy, 1000.0, 1.0))
+    problem = problem.under(max_depth=3)
+    assert_every_split_is_optimal(problem, problem.grow())
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -88,7 +109,7 @@ def test_an_exact_scaling_or_shift_of_a_column_parts_the_same_rows(random_cuts, 
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("scale", [2.0**-1000, 0.1, 2.0**900])
+@pytest.mark.parametrize("scale", [2.0**-1074, 2.0**-1000, 0.1, 2.0**900])
 def test_scaling_the_weights_changes_no_split(criterion, scale):
     problem = make_problem(4, 200, criterion, ["tied", "continuous"], "whole")
     assert shape_of(replace(problem, weights=problem.weights * scale).grow()) == shape_of(problem.grow())
@@ -101,7 +122,8 @@ def test_scaling_the_weights_changes_no_split(criterion, scale):
         (1.0 + 2.0**-52, 1.0 + 2.0**-51, 1.0 + 2.0**-52),
         (1.5e308, 1.7e308, 1.6e308),
         (0.0, 5e-324, 0.0),
-        (3.0, np.inf, 3.0),
+        (3.0, np.inf, np.finfo(float).max),
+        (-np.inf, 3.0, -np.inf),
         (-np.inf, np.inf, -np.inf),
     ],
 )

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "driver.h"
+#include "vector/common.h"
 
 enum { MAX_ROWS = 600, ROOM = MAX_ROWS + 3 * PADDING, N_COLUMNS = 20, MAX_CHANNELS = 4, MOST_BUCKETS = 64 };
 
@@ -17,8 +18,9 @@ static void gather(const SearchKernels *kernels) {
     int32_t columns[N_COLUMNS], constant[N_COLUMNS + 1];
     for (int32_t i = 0; i < n_rows; i++) rows[i] = draw(MAX_ROWS);
     for (int32_t c = 0; c < N_COLUMNS; c++) {
-        int32_t width = 1 << draw(3), span = spans[draw(width == 1 ? 5 : 6)];
-        for (int32_t i = 0; i < MAX_ROWS; i++) memcpy(ranks[c] + i * width, &(int32_t){draw(span)}, 4);
+        int32_t width = 1 << draw(3), span = spans[draw(width == 1 ? 5 : 6)], n_common = 3 * draw(2);
+        for (int32_t i = 0; i < MAX_ROWS; i++)
+            memcpy(ranks[c] + i * width, &(int32_t){draw(4) < n_common ? span / 2 * (c % 2) : draw(span)}, 4);
         sources[c] = (RankSource){ranks[c], width, width}, columns[c] = c;
     }
     kernels->place_rows(rows, n_rows, 1, places);
@@ -58,8 +60,13 @@ static void pass_over_rows(const SearchKernels *kernels, const Trial *trial) {
 
 static Screen draw_screen(Channel *channels) {
     int has_amounts = draw(2), n_channels = 1 + !has_amounts + draw(2) * draw(MAX_CHANNELS - 1);
-    Screen screen = {.n_rows = n_rows, .n_channels = n_channels, .n_scored = n_channels, .channels = channels,
-                     .weights = weights, .amounts = has_amounts ? amounts[0] : NULL, .pitch = ROOM};
+    Screen screen = {.n_rows = n_rows,
+                     .n_channels = n_channels,
+                     .n_scored = n_channels,
+                     .channels = channels,
+                     .weights = weights,
+                     .amounts = has_amounts ? amounts[0] : NULL,
+                     .pitch = ROOM};
     screen.min_weight = 1 + draw(3), screen.logarithmic = draw(2);
     for (int32_t i = 0; i < n_rows; i++) screen.total_weight += weights[i] = 1 + draw(4);
     for (int32_t c = 0, start = 0; c < n_channels; start = channels[c++].stop) {
@@ -69,7 +76,7 @@ static Screen draw_screen(Channel *channels) {
         else
             for (int32_t i = start; i < stop; i++) total += weights[i];
         float mean = (float)total / (float)screen.total_weight;
-        channels[c] = (Channel){stop, mean, has_amounts ? 2000 : 1, has_amounts ? 2000 : mean};
+        channels[c] = (Channel){stop, total, mean, has_amounts ? 2000 : 1, has_amounts ? 2000 : mean};
     }
     if (!has_amounts && n_channels == 2 && !screen.logarithmic) screen.n_scored = 1, screen.first_scored = draw(2);
     screen.packs = screen.n_scored == 1 && !screen.logarithmic && n_rows <= ALL_PAIRS_LIMIT && draw(4);
@@ -93,6 +100,38 @@ static void run_sparse(const SearchKernels *kernels, const Screen *screen) {
     RECORD_ONE("screen_run", kernels->screen_run(screen, &found, 1 + draw(3), sums));
 }
 
+/* Two bytes per rank. Checks the top estimate against `screen_pairs`, one column and side at a time. */
+static void run_skim(const SearchKernels *kernels, const Screen *screen) {
+    enum { MOST_CUTS = 2 * (N_COLUMNS + PADDING) * SKIM_LIMIT + PADDING };
+    static uint16_t ranks[SKIM_LIMIT + 1][N_COLUMNS];
+    static int32_t per_cut[4][MOST_CUTS], positions[MOST_CUTS], columns[N_COLUMNS + PADDING],
+        constant[N_COLUMNS + PADDING];
+    static float estimates[MOST_CUTS];
+    static SkimmedCut cuts[MOST_CUTS];
+    Field fields[N_COLUMNS];
+    uint32_t places[SKIM_LIMIT];
+    int32_t n_columns = 1 + draw(N_COLUMNS);
+    float expected = -INFINITY;
+    for (int32_t c = 0; c < n_columns; c++) {
+        int32_t span = 1 + draw(9), has_missing = draw(2);
+        fields[c] = (Field){4 * c + has_missing, UINT16_MAX}, columns[c] = n_columns - 1 - c;
+        for (int32_t i = 0; i < n_rows; i++) ranks[i][c] = draw(span), places[i] = i * sizeof ranks[0];
+        for (int32_t shift = 0; shift <= has_missing; shift++) {
+            Trial trial = {.keys = keys[0], .bounds = bounds[0], .high = UINT16_MAX};
+            for (int32_t i = 0; i < ROOM; i++) keys[0][i] = (uint16_t)(ranks[i < n_rows ? i : 0][c] - shift);
+            kernels->screen_pairs(screen, &trial, 1);
+            expected = MAX(expected, trial.top_estimate);
+        }
+    }
+    Skim skim = {(uint8_t *)ranks,       fields,    places,     columns,    n_columns,  .constant = constant,
+                 .positions = positions, estimates, per_cut[0], per_cut[1], per_cut[2], per_cut[3]};
+    float top = kernels->skim_columns(screen, &skim);
+    if (top != expected) abort();
+    RECORD("skim_columns", &top, 1);
+    RECORD("skim_columns", constant, skim.n_constant);
+    RECORD("open_skimmed", cuts, kernels->open_skimmed(&skim, n_rows, MAX(top / 2, 0), cuts));
+}
+
 void run_search(const SearchKernels *kernels) {
     Channel channels[MAX_CHANNELS];
     n_rows = MAX_CHANNELS + draw(draw(2) ? ALL_PAIRS_LIMIT - MAX_CHANNELS + 1 : MAX_ROWS - MAX_CHANNELS);
@@ -107,7 +146,7 @@ void run_search(const SearchKernels *kernels) {
         for (Trial *trial = trials; trial < trials + n_trials; trial++) {
             int32_t ends[2];
             uint64_t left = kernels->open_rows(trial, n_rows, trial->top_bound / 2, ends, ends + 1);
-            RECORD("screen_pairs", trial->bounds, n_rows);
+            RECORD("screen_pairs", trial->bounds, MIN(n_rows, trial->high - trial->low));
             RECORD("open_rows", ends, 2);
             RECORD("open_rows", &left, 1);
         }
@@ -116,5 +155,6 @@ void run_search(const SearchKernels *kernels) {
     record_tops("screen_buckets");
     for (int32_t t = 0; t < n_trials; t++) RECORD("screen_buckets", trials[t].bounds, trials[t].n_buckets);
     run_sparse(kernels, &screen);
+    if (n_rows <= SKIM_LIMIT) run_skim(kernels, &screen);
     free(screen.scratch);
 }

@@ -9,6 +9,7 @@ from libc.stdint cimport int16_t, uint8_t, uint16_t
 
 from dtree.engine.boost_kernels cimport MAX_BINS
 from dtree.engine.simd cimport active_kernels
+from dtree.engine.thresholds cimport threshold_between
 from dtree.engine.walk_kernels cimport MISSING_RANK, RANKS, TILE_ROWS, Slot, Source
 from dtree.engine.walk_slots cimport index_thresholds
 
@@ -47,15 +48,11 @@ def equal_count_edges(const cython.floating[::1] ascending, Py_ssize_t max_bins)
             ends_bin |= n_runs - run <= max_bins - n_edges  # there are bins enough for all the rest
             ends_bin |= stops[run + 2] - stops[run + 1] >= heavy and 2 * filled * light_bins >= light_rows
             if ends_bin and n_edges < max_bins - 1:
-                edges[n_edges] = _between(ascending[stops[run + 1] - 1], ascending[stops[run + 1]])
+                # Adding zero settles its sign, on which sorts disagree.
+                edges[n_edges] = threshold_between(ascending[stops[run + 1] - 1], ascending[stops[run + 1]]) + 0.0
                 n_edges += 1
                 light_rows, light_bins, filled = light_rows - filled, light_bins - (count < heavy), 0
     return edge_array[:n_edges + 1]
-
-
-cdef inline double _between(double low, double high) noexcept nogil:
-    cdef double middle = low / 2 + high / 2
-    return (middle if low <= middle < high else low) + 0.0  # sorts disagree on the sign of zero
 
 
 @cython.final

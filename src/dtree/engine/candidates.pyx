@@ -37,7 +37,7 @@ def list_cuts(RankTable table, targets, rules, sample):
     criterion.start_branch(root)
     if not criterion.open(&root.node) or not splitter.find_split(&root.node):
         return []
-    splitter.score_best()
+    splitter.search.score_best()
 
     cdef int32_t[:, ::1] keys = np.zeros((2, table.n_rows + 2 * PADDING), np.int32)
     cdef Trial[2] trials
@@ -47,7 +47,8 @@ def list_cuts(RankTable table, targets, rules, sample):
     listed = []
     for column in splitter.deck.given:
         for index in range(splitter.reader.read(&column, 1, &keys[0, 0], keys.shape[1], trials)):
-            order = rows[np.argsort(keys[index, :root.n_rows], kind="stable")]
+            own_keys = (trials[index].keys - &keys[0, 0]) // keys.shape[1]
+            order = rows[np.argsort(keys[own_keys, :root.n_rows], kind="stable")]
             missing_left = trials[index].missing_side == MISSING_GO_LEFT
             listed.append(Cuts(column, missing_left, order, *_score(splitter, &trials[index])))
     return listed
@@ -59,17 +60,17 @@ cdef tuple _score(Splitter splitter, Trial* trial):
     cdef int32_t i, count = 0, n_first = 0, below = first_cut(trial), above
     for i in range(splitter.node.n_rows):
         n_first += trial.keys[i] <= below
-    cdef int32_t n_gains = splitter.score_cuts(trial, below, last_cut(trial))
+    cdef int32_t n_gains = splitter.search.score_cuts(trial, below, last_cut(trial))
     size_array, gain_array = np.empty(n_gains, np.intp), np.empty(n_gains)
     cdef Py_ssize_t[::1] n_left = size_array
     cdef double[::1] gain = gain_array
     cdef Draft draft = Draft()
     cdef double merit
     for i in range(n_gains):
-        above = trial.keys[index_of(splitter.items[i])] if i + 1 < n_gains else trial.high
-        if splitter.gains[i] != no_gain():
+        above = trial.keys[index_of(splitter.search.items[i])] if i + 1 < n_gains else trial.high
+        if splitter.search.gains[i] != no_gain():
             # A later cut that beats the chosen one only by rounding is tied with it.
-            merit = min(splitter.gains[i] - trial.handicap, splitter.best.merit)
+            merit = min(splitter.search.gains[i] - trial.handicap, splitter.search.best.merit)
             n_left[count], gain[count] = n_first + i, criterion.user_impurity(merit / criterion.weight)
             draft.add_split(trial.column, splitter.reader.neighbours(trial, below, above), NAN, False)
             count += 1

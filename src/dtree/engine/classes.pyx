@@ -18,7 +18,7 @@ cdef double SUM_ROUNDING = 2.0 ** -48
 cdef class ClassCriterion(Criterion):
     def __cinit__(self, targets, rules, Py_ssize_t n_rows):
         self.parent_groups = np.empty((self.width, 3), np.int32)
-        self.has_screen, self.amount_unit, self.weight_unit = True, 1, 1
+        self.has_screen, self.amount_unit = True, 1
 
     cdef int open(self, const Node* node) except -1 nogil:
         cdef int32_t c, i, start = 0
@@ -36,7 +36,7 @@ cdef class ClassCriterion(Criterion):
             weight += total
             self.channels[c].stop = start = start + node.groups[c].n_rows
         if self.row_weights == NULL:
-            self.weight, self.weight_unit, self.min_weight = weight, 1, self.min_tree_weight
+            self.weigh_by_counts(weight)
         if node.n_groups == 1:
             self.loss = 0
             return False
@@ -67,7 +67,7 @@ cdef class ClassCriterion(Criterion):
         cdef const Node* node = self.node
         cdef int32_t c
         cdef double share
-        draft.add_summary(node.n_rows, self.weight * self.weight_unit, self.impurity_unit * self.loss / self.weight)
+        draft.add_summary(node.n_rows, self.user_weight, self.impurity_unit * self.loss / self.weight)
         if node.lowest > 0 or node.highest < 1:
             share = <double>self.totals[node.n_groups - 1] / self.weight if node.groups[node.n_groups - 1].label else 0
             if self.clipped(share) != share:
@@ -90,7 +90,7 @@ cdef class ClassCriterion(Criterion):
                 for i in range(start, channel.stop):
                     total += self.screen_weights[i]
                 start = channel.stop
-            share = total * per_weight
+            channel.total, share = total, total * per_weight
             channel.mean = channel.rate = share
             channel.slope = max(share, 1 - share)
             error = EXCESS_ROUNDING * total * ((self.n_scored > 1) | (c == self.first_scored))

@@ -29,14 +29,14 @@ cdef class Criterion:
     # The tree.
     cdef const double* row_weights  # NULL where the counts are the weights
     cdef int32_t min_rows
-    cdef double min_weight_fraction, min_tree_weight
+    cdef double min_weight_fraction, tree_weight
 
-    # The open node. Weights are integers; times `weight_unit` they are the user's.
+    # The open node. Weights are integers, in a unit of its own.
     cdef const Node* node
     cdef size_t pitch  # between the arrays of one output and the next
     cdef int64_t[::1] weights  # per row, unless the counts are the weights
     cdef int64_t weight
-    cdef double weight_unit, min_weight
+    cdef double user_weight, min_weight
     cdef double loss
     cdef bint rules_out_cuts  # whether the screen may favour a cut that is not allowed
 
@@ -75,6 +75,9 @@ cdef class Criterion:
 
     cdef inline int64_t weight_of(self, int32_t place) noexcept nogil:
         return self.node.counts[place] if self.row_weights == NULL else self.weights[place]
+
+    cdef inline void weigh_by_counts(self, int64_t weight) noexcept nogil:
+        self.weight, self.user_weight, self.min_weight = weight, weight, self.min_weight_fraction * self.tree_weight
 
     cdef inline double lowered(self, double estimate) noexcept nogil:
         return estimate * self.estimate_share - self.estimate_slack

@@ -13,6 +13,9 @@ from dtree.engine.impurity cimport LOG
 from dtree.engine.kernels cimport PADDING
 from dtree.engine.simd cimport active_kernels
 
+cdef enum:
+    LIFT_BITS = 512
+
 # A leaf that misses the least weight by no more than the rounding of a sum of weights still has it.
 cdef double WEIGHT_ROUNDING = 1 - 2.0 ** -40
 cdef double FLOAT32_ROUNDING = 2.0 ** -23
@@ -22,7 +25,7 @@ cdef class Criterion:
     def __cinit__(self, targets, rules, Py_ssize_t n_rows):
         self.kernels = &active_kernels().search
         self.family, self.width, self.impurity_unit = targets.family, targets.width, targets.impurity_unit
-        self.min_rows, self.min_weight_fraction = rules.min_rows_leaf, rules.min_weight_fraction_leaf
+        self.min_rows, self.min_weight_fraction = rules.min_rows_leaf, rules.min_weight_fraction_leaf * WEIGHT_ROUNDING
         self.weights = np.empty(n_rows + PADDING, np.int64)
         self.screen_weights = np.empty(n_rows + 2 * PADDING, np.int32)
         self.totals, self.left = np.zeros((2, 2 * self.width), np.int64)
@@ -40,7 +43,7 @@ cdef class Criterion:
         self.row_weights = NULL
         if branch.weights is not None:
             self.row_weights = &branch.weights[0]
-        self.min_tree_weight = self.min_weight_fraction * branch.tree_weight * WEIGHT_ROUNDING
+        self.tree_weight = branch.tree_weight
 
     cdef double user_impurity(self, double impurity) noexcept nogil:
         """A loss or a gain per unit of weight, in the units that the user knows."""
@@ -90,11 +93,14 @@ cdef class Criterion:
             heaviest = i if given[i] > most else heaviest
             most = max(most, given[i])
         frexp(given_total, &exponent)
-        cdef double scale = ldexp(1, min(EXACT_BITS - exponent, 1022))
+        # The tiniest weights need more of a scale than one float64 can hold.
+        cdef double lift = 1 if exponent > -LIFT_BITS else ldexp(1, LIFT_BITS)
+        cdef double scale = ldexp(1 / lift, EXACT_BITS - exponent)
         for i in range(node.n_rows):
-            weights[i] = max(<int64_t>(given[i] * scale), 1)
+            weights[i] = max(<int64_t>(given[i] * lift * scale), 1)
             total += weights[i]
-        self.weight, self.weight_unit, self.min_weight = total, 1 / scale, self.min_tree_weight * scale
+        self.weight, self.user_weight = total, total / scale / lift
+        self.min_weight = self.tree_weight * lift * self.min_weight_fraction * scale if self.min_weight_fraction else 0
         return heaviest
 
     cdef int32_t weigh_left(

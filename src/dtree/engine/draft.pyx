@@ -3,11 +3,16 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport isinf
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-cdef tuple DTYPES = tuple(map(np.dtype, "i4 f8 ? i4 i4 i4 f8 f8 f8 i4 i4".split()))
+from dtree.engine.thresholds cimport threshold_between
+
+cdef dict DTYPES = {
+    COLUMN: np.int32, THRESHOLD: np.float64, MISSING_LEFT: np.bool_, LEVEL_COUNTS: np.int32, LEVELS: np.int32,
+    N_ROWS: np.int32, WEIGHT: np.float64, IMPURITY: np.float64, VALUES: np.float64, CLASS_COUNTS: np.int32,
+    CLASSES: np.int32,
+}
 
 
 @cython.final
@@ -44,10 +49,9 @@ cdef class Draft:
         for split in range(buffer.size // sizeof(Neighbours)):
             below, above, threshold = neighbours[split].below[0], neighbours[split].above[0], thresholds[split]
             if threshold != threshold:
-                threshold = (below + above) / 2
-            if isinf(threshold):
-                threshold = below / 2 + above / 2
-            thresholds[split] = threshold if below <= threshold < above else below
+                thresholds[split] = threshold_between(below, above)
+            elif not below <= threshold < above:  # a random one, after rounding
+                thresholds[split] = below
         buffer.size = 0
 
     cdef tuple take(self):
@@ -56,7 +60,7 @@ cdef class Draft:
         with nogil:
             self.place_thresholds()
         taken = []
-        for array, dtype in enumerate(DTYPES, COLUMN):
+        for array, dtype in DTYPES.items():
             buffer = &self.arrays[<int>array]
             taken.append(np.frombuffer(buffer.data[:buffer.size] if buffer.size else b"", dtype))
             buffer.size = 0

@@ -48,7 +48,7 @@ cdef class Grower:
     cdef Draft draft, scrap
     cdef Buffer waiting, buds
     cdef int32_t max_depth, max_leaves, min_rows_split
-    cdef double min_decrease, tree_weight
+    cdef double min_decrease
     cdef bint summarises_every_node
 
     def __cinit__(self, RankTable table, targets, rules, cancelled):
@@ -68,7 +68,7 @@ cdef class Grower:
 
     def grow(self, Branch branch):
         """The whole subtree."""
-        self.start(branch)
+        self.criterion.start_branch(branch)
         if self.max_leaves == UNLIMITED:
             with nogil:
                 self.grow_depth_first(&branch.node)
@@ -80,14 +80,10 @@ cdef class Grower:
         """Only the top node, and the branches of its children, if any."""
         cdef Node left, right
         cdef bint has_split
-        self.start(branch)
+        self.criterion.start_branch(branch)
         with nogil:
             has_split = self.grow_node(&branch.node, &left, &right)
         return self.draft.take(), [branch.detach(&left), branch.detach(&right)] if has_split else []
-
-    cdef void start(self, Branch branch) noexcept:
-        self.criterion.start_branch(branch)
-        self.tree_weight = branch.tree_weight
 
     cdef int should_split(self, Node* node) except -1 nogil:
         """Opens a node, and looks for a split that the rules allow."""
@@ -99,7 +95,7 @@ cdef class Grower:
 
     cdef double decrease(self) except? -1 nogil:
         """The gain of the split just found, per unit of the tree's weight."""
-        return self.splitter.gain() * (self.criterion.weight_unit / self.tree_weight)
+        return self.splitter.gain() * (self.criterion.user_weight / self.criterion.tree_weight / self.criterion.weight)
 
     cdef int grow_node(self, Node* node, Node* left, Node* right) except -1 nogil:
         """Drafts one node. Returns whether it has children."""

@@ -38,6 +38,8 @@ class Targets:
     function: ImpurityFunction | None = None
     is_one_hot: bool = False
     """Whether `values` marks the classes of several outputs."""
+    is_in_pairs: bool = False
+    """Whether each of those outputs has two classes."""
 
     @property
     def n_rows(self) -> int:
@@ -61,7 +63,9 @@ class Targets:
         one_hot = np.zeros((sum(n_classes), len(labels)))
         first_classes = np.cumsum([0, *n_classes[:-1]])
         one_hot[labels + first_classes, np.arange(len(labels))[:, None]] = 1
-        return cls(family, unit, len(one_hot), values=one_hot, is_one_hot=True)
+        return cls(
+            family, unit, len(one_hot), values=one_hot, is_one_hot=True, is_in_pairs=set(n_classes) == {2}
+        )
 
     @classmethod
     def of_values(cls, y: NDArray[np.float64], criterion: str) -> "Targets":

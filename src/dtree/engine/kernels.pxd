@@ -13,6 +13,7 @@ cdef extern from "search.h" nogil:
     enum:
         PADDING
         ALL_PAIRS_LIMIT
+        SKIM_LIMIT
         PACKED_WEIGHT_BITS
 
     ctypedef struct RankSource:
@@ -22,13 +23,13 @@ cdef extern from "search.h" nogil:
     ctypedef struct Trial:
         int32_t* keys
         float* bounds
-        int32_t low, high, shift, n_buckets, cut
+        int32_t low, high, shift, n_buckets, shares_buckets, cut
         float top_bound, top_estimate
         int32_t column, missing_side
         double handicap, threshold
 
     ctypedef struct Channel:
-        int32_t stop
+        int32_t stop, total
         float mean, slope, rate
 
     ctypedef struct Screen:
@@ -38,6 +39,26 @@ cdef extern from "search.h" nogil:
         const int32_t* amounts
         size_t pitch
         void* scratch
+
+    ctypedef struct Field:
+        int32_t start, own_bits
+
+    ctypedef struct Skim:
+        const uint8_t* ranks
+        const Field* fields
+        const uint32_t* places
+        const int32_t* columns
+        int32_t n_columns, n_lanes, n_constant
+        int32_t* constant
+        int32_t* positions
+        float* estimates
+        int32_t* keys
+        int32_t* open_vectors
+        int32_t* orders
+        int32_t* sides
+
+    ctypedef struct SkimmedCut:
+        int32_t column, missing_left, row
 
     ctypedef struct Parting:
         int32_t below, above, n_left
@@ -61,6 +82,8 @@ cdef extern from "search.h" nogil:
         void screen_cuts(const Screen*, Trial*, int32_t) noexcept nogil
         void screen_pairs(const Screen*, Trial*, int32_t) noexcept nogil
         uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*) noexcept nogil
+        float skim_columns(const Screen*, Skim*) noexcept nogil
+        int32_t open_skimmed(const Skim*, int32_t, float, SkimmedCut*) noexcept nogil
         void screen_buckets(const Screen*, Trial*, int32_t, bint) noexcept nogil
         int32_t find_non_zeros(const NonZeros*, const uint32_t*, uint32_t, NonZeros*) noexcept nogil
         float screen_run(const Screen*, const NonZeros*, int32_t, int32_t*) noexcept nogil

@@ -56,12 +56,34 @@ cdef class KeyReader:
     ) noexcept nogil
     cdef int order_all_levels(self, const int32_t[::1] columns) except -1 nogil
     cdef int key_levels(self, Trial* trial) except -1 nogil
-    cdef int place_missing(self, Trial* last, Trial* first) noexcept nogil
+    cdef int place_missing(self, Trial* last, Trial* first, int32_t* spare_keys) noexcept nogil
     cdef Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil
 
+    cdef inline int32_t list_unknown(self, const int32_t* columns, int32_t n_columns) noexcept nogil:
+        """Copies the columns that are not known to be constant to `unknown`. Returns their number."""
+        cdef const uint8_t* is_constant = &self.is_constant[0]
+        cdef int32_t* unknown = &self.unknown[0]
+        cdef int32_t i, column, count = 0
+        for i in range(n_columns):
+            column = unknown[count] = columns[i]
+            count += not is_constant[column]
+        return count
+
+    cdef inline void add_constants(self, int32_t count) noexcept nogil:
+        """Takes in the columns that were written to the end of `constants`."""
+        cdef const int32_t* found = &self.constants[self.n_constant]
+        cdef uint8_t* is_constant = &self.is_constant[0]
+        cdef int32_t i
+        for i in range(count):
+            is_constant[found[i]] = True
+        self.n_constant += count
+
     cdef inline bint is_sparse(self, int32_t column) noexcept nogil:
         return self.table.by_column[column].width == 0
+
+    cdef inline bint has_gaps(self, const Trial* trial) noexcept nogil:
+        return self.columns[trial.column].has_missing & (trial.low == 0)
 
     cdef inline bint sends_missing_left(self, const Trial* trial, int32_t cut) noexcept nogil:
         if trial.missing_side == MISSING_IS_LEVEL:

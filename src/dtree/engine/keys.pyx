@@ -5,7 +5,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY, NAN
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from dtree.engine.draft cimport LEVEL_COUNTS, LEVELS
 from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PADDING
@@ -28,7 +28,7 @@ cdef class KeyReader:
         self.criterion, self.orders_once = criterion, rules.in_ensemble
         self.places, self.ranks_are_keys = np.empty(table.n_rows + PADDING, np.uint32), True
         self.is_constant = np.zeros(table.n_columns, np.uint8)
-        self.constants, self.unknown = np.empty((2, table.n_columns + 1), np.int32)
+        self.constants, self.unknown = np.empty((2, table.n_columns + PADDING), np.int32)
 
         if table.sparse is not None:
             self.sparse = SparseReader(table.sparse, n_tried)
@@ -73,40 +73,37 @@ cdef class KeyReader:
 
         `keys` and `trials` need room for two per column.
         """
-        cdef uint8_t* is_constant = &self.is_constant[0]
         cdef int32_t* unknown = &self.unknown[0]
         cdef int32_t* found = &self.constants[self.n_constant]
-        cdef int32_t i, n_unknown = 0, n_trials = 0
-        for i in range(n_columns):
-            unknown[n_unknown] = columns[i]
-            n_unknown += not is_constant[columns[i]]
-        cdef Trial* gathered = trials if self.ranks_are_keys else trials + n_columns
+        cdef int32_t i, n_unknown = self.list_unknown(columns, n_columns), n_gapped = 0
         cdef int32_t n_varying
         if self.sparse is None:
             n_varying = self.kernels.gather_columns(
-                self.sources, unknown, n_unknown, &self.places[0], self.node.n_rows, keys, pitch, gathered, found
+                self.sources, unknown, n_unknown, &self.places[0], self.node.n_rows, keys, pitch, trials, found
             )
         else:
-            n_varying = self.gather_mixed(n_unknown, keys, pitch, gathered, found)
-        for i in range(n_unknown - n_varying):
-            is_constant[found[i]] = True
-        self.n_constant += n_unknown - n_varying
+            n_varying = self.gather_mixed(n_unknown, keys, pitch, trials, found)
+        self.add_constants(n_unknown - n_varying)
         if self.ranks_are_keys:
             return n_varying
 
-        cdef Trial* trial
+        for i in range(n_varying):
+            if self.columns[trials[i].column].has_levels:
+                self.key_levels(&trials[i])
+            n_gapped += self.has_gaps(&trials[i])
+        if n_gapped == 0:
+            return n_varying
+
+        cdef Trial* gathered = <Trial*>memmove(trials + n_gapped, trials, n_varying * sizeof(Trial))
+        cdef Trial* trial = trials
         keys += n_unknown * pitch
         for i in range(n_varying):
-            trial = &trials[n_trials]
-            trial[0] = gathered[i]
-            n_trials += 1
-            if self.columns[trial.column].has_levels:
-                self.key_levels(trial)
-            if self.columns[trial.column].has_missing & (trial.low == 0):
-                trial[1].keys = keys
+            memmove(trial, gathered + i, sizeof(Trial))
+            if self.has_gaps(trial):
+                trial += self.place_missing(trial, trial + 1, keys)
                 keys += pitch
-                n_trials += self.place_missing(trial, trial + 1)
-        return n_trials
+            trial += 1
+        return trial - trials
 
     cdef int32_t gather_mixed(
         self, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials, int32_t* constant
@@ -144,7 +141,7 @@ cdef class KeyReader:
         """Replaces the ranks of levels with their places in the order."""
         cdef int32_t* key_of_rank = &self.key_of_rank[self.first_key[trial.column]]
         if self.orders_once:
-            trial.missing_side = MISSING_IS_LEVEL * (self.columns[trial.column].has_missing & (trial.low == 0))
+            trial.missing_side = MISSING_IS_LEVEL * self.has_gaps(trial)
         else:
             self.chance[trial.column] = self.orderer.order(&self.columns[trial.column], trial.keys, key_of_rank)
         trial.handicap = self.chance[trial.column] * self.criterion.loss
@@ -152,17 +149,17 @@ cdef class KeyReader:
         self.kernels.gather_keys(trial, self.node.n_rows, &source, <uint32_t*>trial.keys)
         return 0
 
-    cdef int place_missing(self, Trial* last, Trial* first) noexcept nogil:
+    cdef int place_missing(self, Trial* last, Trial* first, int32_t* spare_keys) noexcept nogil:
         """Puts missing values last in one trial, and first in a copy. Returns whether the copy has any cut."""
         cdef int32_t high = last.high, n_rows = self.node.n_rows
-        cdef int32_t low = self.kernels.replace_zeros(last.keys, n_rows, 0, first.keys)
-        self.kernels.replace_zeros(first.keys, n_rows, high + 1, last.keys)
-        last.low, last.high, last.missing_side = low, high + 1, MISSING_GO_RIGHT
+        cdef int32_t* keys = last.keys
+        cdef int32_t low = self.kernels.replace_zeros(keys, n_rows, high + 1, spare_keys)
+        last.keys, last.low, last.high, last.missing_side = spare_keys, low, high + 1, MISSING_GO_RIGHT
         if low == high:
             return False
-        self.kernels.replace_zeros(first.keys, n_rows, low - 1, first.keys)
+        self.kernels.replace_zeros(keys, n_rows, low - 1, keys)
         first.low, first.high, first.missing_side = low - 1, high, MISSING_GO_LEFT
-        first.column, first.handicap = last.column, last.handicap
+        first.keys, first.column, first.handicap = keys, last.column, last.handicap
         return True
 
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil:

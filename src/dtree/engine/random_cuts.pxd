@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint64_t
 
 from dtree.engine.kernels cimport Trial
 from dtree.engine.keys cimport MISSING_GO_RIGHT, first_cut
-from dtree.engine.ranks cimport RankedColumn
+from dtree.engine.ranks cimport RankedColumn, last_rank_within
 from dtree.engine.stream cimport next_fraction
 
 cdef enum:
@@ -19,7 +19,7 @@ cdef inline void place_cut(Trial* trial, const RankedColumn* column, int32_t n_r
     cdef double fraction = next_fraction(&stream)
     cdef const double* values = column.values
     cdef int32_t low = first_cut(trial), high = trial.high - (trial.missing_side == MISSING_GO_RIGHT)
-    cdef int32_t cut = low, size = high - low, half, key, i
+    cdef int32_t cut = low, size = high - low, key, i
     trial.threshold = NAN
     if column.has_levels:
         trial.cut = low + <int32_t>(fraction * size)
@@ -37,10 +37,7 @@ cdef inline void place_cut(Trial* trial, const RankedColumn* column, int32_t n_r
             cut = max(cut, key & -((values[key] * 0.5 - origin <= distance) & (key < high)))
     else:
         # Each step waits for the one before, so search with a bare compare, and mend any rounding afterwards.
-        while size > 1:
-            half = size >> 1
-            cut = cut + half if values[cut + half] <= threshold else cut
-            size -= half
+        cut = last_rank_within(values, low, size, threshold)
         while values[cut] * 0.5 - origin > distance:
             cut -= 1
         while values[min(cut + 1, high)] * 0.5 - origin <= distance and cut + 1 < high:

@@ -1,11 +1,11 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from dtree.engine.kernels cimport RankSource
 from dtree.engine.sparse_ranks cimport SparseRanks
 
 
 cdef struct RankedColumn:
-    const double* values  # per rank, ascending; NaN for the rank of missing
+    const double* values  # per rank, ascending; NaN for the rank of missing. A dense column's ranks follow them
     int32_t n_ranks
     bint has_missing  # if so, rank 0 is missing
     bint has_levels
@@ -18,6 +18,17 @@ cdef class RankTable:
     cdef RankSource* by_column  # of width 0 where a column is kept sparse
     cdef RankSource* by_row
     cdef SparseRanks sparse  # None unless one is
-    cdef list arrays
+    cdef uint8_t[::1] row_major
 
+    cdef int allot(self, int32_t column, int32_t n_ranks) except -1 nogil
     cdef void copy_rows(self, int32_t start, int32_t stop) noexcept nogil
+
+
+cdef inline int32_t last_rank_within(const double* values, int32_t first, int32_t count, double limit) noexcept nogil:
+    """The last of `count` ranks from `first` whose value is at most `limit`, or else the first."""
+    cdef int32_t half
+    while count > 1:
+        half = count >> 1
+        first = first + half if values[first + half] <= limit else first
+        count -= half
+    return first

@@ -4,10 +4,12 @@ import numpy as np
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cython cimport floating
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.math cimport sqrt
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from dtree.engine.sorting cimport argsort, bit_length, index_of, key_of_value, value_of_key
+from dtree.engine.sorting cimport argsort, bit_length, index_of, key_of, key_of_value, make_item, value_of_key
 from dtree.engine.sparse_ranks cimport SparseColumn
 
 from dtree.engine.threads import map_in_threads
@@ -15,8 +17,11 @@ from dtree.engine.threads import map_in_threads
 cdef enum:
     # With more distinct values, the hash table leaves the cache and sorting all rows is faster.
     MOST_HASHED = 8192
-    # A column whose first so many rows all differ has more than that, most likely.
-    UNREPEATED_ROWS = 384
+    # Among so many times the root of that number of rows, a column with fewer values most likely repeats one.
+    UNREPEATED_FACTOR = 4
+    # Neighbouring columns of a row-major array share cache lines, so they are read together, within this many keys.
+    BLOCK_KEYS = 1 << 18
+    MOST_BLOCK_COLUMNS = 32
     # Kernels fetch four bytes for every rank.
     OVERREAD = 3
     # Kernels address the row-major copy with 32 bits.
@@ -37,78 +42,105 @@ def presort(columns, n_levels, int n_threads):
     """Ranks `Table.columns`. Those with non-zero `n_levels` hold level codes."""
     if hasattr(columns, "tocsc"):
         return _presort_sparse(columns.tocsc(), n_threads)
-    columns = list(columns.T) if isinstance(columns, np.ndarray) else columns
-    n_rows = len(columns[0])
-    n_threads = min(n_threads, 1 + n_rows * len(columns) // VALUES_PER_THREAD)
-    ranked = map_in_threads(lambda _: _Ranker(n_rows).rank, columns, n_threads)
-    return RankTable(ranked, n_levels, n_rows, n_threads)
+    cdef Py_ssize_t n_rows, n_columns, step = 1
+    if isinstance(columns, np.ndarray):
+        n_rows, n_columns = columns.shape
+        step = min(max(BLOCK_KEYS // n_rows, 1), MOST_BLOCK_COLUMNS, (n_columns - 1) // n_threads + 1)
+        blocks = [(first, columns[:, first:first + step]) for first in range(0, n_columns, step)]
+    else:
+        n_rows, n_columns = len(columns[0]), len(columns)
+        blocks = [(index, column[:, None]) for index, column in enumerate(columns)]
+    if len(n_levels) != n_columns:
+        raise ValueError("Every column needs its number of levels.")
+    table = RankTable(n_rows, np.ascontiguousarray(n_levels, np.int32))
+    n_threads = min(n_threads, 1 + n_rows * n_columns // VALUES_PER_THREAD)
+    map_in_threads(lambda _: _Ranker(table, step).rank, blocks, n_threads)
+    table._add_row_major_copy(n_threads)
+    return table
 
 
 def _presort_sparse(matrix, int n_threads):
     n_rows, n_columns = matrix.shape
     is_sparse = np.diff(matrix.indptr) < n_rows / DENSE_FILL
+    table = RankTable(n_rows, np.zeros(n_columns, np.int32))
 
     def new_worker(_):
-        ranker = _Ranker(n_rows)
+        ranker = _Ranker(table, 1)
 
         def rank(index):
-            non_zeros, column = slice(*matrix.indptr[index:index + 2]), np.zeros(n_rows, matrix.dtype)
-            column[matrix.indices[non_zeros]] = matrix.data[non_zeros]
-            return ranker.rank(column)
+            non_zeros, column = slice(*matrix.indptr[index:index + 2]), np.zeros((n_rows, 1), matrix.dtype)
+            column[matrix.indices[non_zeros], 0] = matrix.data[non_zeros]
+            ranker.rank((index, column))
 
         return rank
 
     n_threads = min(n_threads, 1 + matrix.nnz // VALUES_PER_THREAD)
-    dense = iter(map_in_threads(new_worker, np.flatnonzero(~is_sparse), n_threads))
-    ranked = [None if stays_sparse else next(dense) for stays_sparse in is_sparse.tolist()]
-    sparse = SparseRanks(matrix, is_sparse) if is_sparse.any() else None
-    return RankTable(ranked, np.zeros(n_columns, np.int32), n_rows, n_threads, sparse)
+    map_in_threads(new_worker, np.flatnonzero(~is_sparse), n_threads)
+    if is_sparse.any():
+        table._add_sparse(SparseRanks(matrix, is_sparse))
+    table._add_row_major_copy(n_threads)
+    return table
 
 
 cdef class RankTable:
     """The presorted table, which all trees of a fit share. Made by `presort`."""
 
-    def __cinit__(self, list ranked, n_levels, int32_t n_rows, int n_threads, SparseRanks sparse=None):
-        self.n_rows, self.n_columns, self.arrays, self.sparse = n_rows, len(ranked), ranked, sparse
-        self.columns = <RankedColumn*>PyMem_Calloc(self.n_columns, sizeof(RankedColumn))
-        self.by_column = <RankSource*>PyMem_Calloc(2 * self.n_columns, sizeof(RankSource))
+    def __cinit__(self, int32_t n_rows, const int32_t[::1] n_levels):
+        cdef Py_ssize_t c, n_columns = n_levels.shape[0]
+        self.columns = <RankedColumn*>PyMem_Calloc(n_columns, sizeof(RankedColumn))
+        self.by_column = <RankSource*>PyMem_Calloc(2 * n_columns, sizeof(RankSource))
         if self.columns == NULL or self.by_column == NULL:
             raise MemoryError()
-        self.by_row = self.by_column + self.n_columns
-        cdef const uint8_t[::1] ranks
-        cdef const double[::1] values
-        cdef Py_ssize_t c, width, row_bytes = 0
-        cdef SparseColumn kept
-        for c in range(self.n_columns):
-            if ranked[c] is None:
-                kept = sparse.columns[c]
-                self.columns[c] = RankedColumn(&sparse.values[kept.first_value], kept.n_ranks, kept.has_missing, False)
-                continue
-            ranks, values = ranked[c]
-            width = _width(values.shape[0])
-            self.columns[c] = RankedColumn(&values[0], values.shape[0], values[0] != values[0], n_levels[c] > 0)
-            self.by_column[c] = RankSource(&ranks[0], width, width)
-            row_bytes += width
-        # In a table that is wider than long, the columns are the more compact way in.
-        if 0 < row_bytes <= n_rows and row_bytes * n_rows <= ROW_MAJOR_MAX_BYTES:
-            self._add_row_major_copy(row_bytes, n_threads)
+        self.n_rows, self.n_columns, self.by_row = n_rows, n_columns, self.by_column + n_columns
+        for c in range(n_columns):
+            self.columns[c].has_levels = n_levels[c] > 0
 
     def __dealloc__(self):
+        cdef Py_ssize_t c
+        for c in range(self.n_columns):
+            if self.by_column[c].width:
+                free(<void*>self.columns[c].values)
         PyMem_Free(self.columns)
         PyMem_Free(self.by_column)
 
     def column(self, Py_ssize_t index):
-        """A dense column's ranks, and the value of each rank."""
-        ranks, values = self.arrays[range(self.n_columns)[index]]
-        return ranks[:len(ranks) - OVERREAD].view(f"u{_width(len(values))}"), values
+        """Copies of a dense column's ranks, and of the value of each rank."""
+        index = range(self.n_columns)[index]
+        cdef RankSource ranks = self.by_column[index]
+        values = (<char*>self.columns[index].values)[:self.columns[index].n_ranks * sizeof(double)]
+        return np.frombuffer(ranks.base[:<size_t>self.n_rows * ranks.width], f"u{ranks.width}"), np.frombuffer(values)
 
-    def _add_row_major_copy(self, int32_t row_bytes, int n_threads):
-        """The rows of a small node lie far apart; here each row's ranks share a cache line or a few."""
-        cdef uint8_t[::1] by_row = np.zeros(<Py_ssize_t>row_bytes * self.n_rows + OVERREAD, np.uint8)
+    cdef int allot(self, int32_t column, int32_t n_ranks) except -1 nogil:
+        """Makes room for a dense column's values and ranks."""
+        cdef int32_t width = 1 if n_ranks <= 1 << 8 else 2 if n_ranks <= 1 << 16 else 4
+        cdef double* values = <double*>malloc(n_ranks * sizeof(double) + <size_t>self.n_rows * width + OVERREAD)
+        if values == NULL:
+            with gil:
+                raise MemoryError()
+        self.columns[column].values, self.columns[column].n_ranks = values, n_ranks
+        self.by_column[column] = RankSource(<uint8_t*>(values + n_ranks), width, width)
+        return 0
+
+    def _add_sparse(self, SparseRanks sparse):
+        cdef SparseColumn kept
         cdef Py_ssize_t c
-        self.arrays.append(by_row)
+        self.sparse = sparse
         for c in range(self.n_columns):
-            self.by_row[c] = RankSource(&by_row[self.row_bytes], self.by_column[c].width, 1)
+            if not self.by_column[c].width:
+                kept = sparse.columns[c]
+                self.columns[c] = RankedColumn(&sparse.values[kept.first_value], kept.n_ranks, kept.has_missing, False)
+
+    def _add_row_major_copy(self, int n_threads):
+        """The rows of a small node lie far apart; here each row's ranks share a cache line or a few."""
+        cdef Py_ssize_t c, row_bytes = 0
+        for c in range(self.n_columns):
+            row_bytes += self.by_column[c].width
+        # In a table that is wider than long, the columns are the more compact way in.
+        if not 0 < row_bytes <= self.n_rows or row_bytes * self.n_rows > ROW_MAJOR_MAX_BYTES:
+            return
+        self.row_major = np.zeros(row_bytes * self.n_rows + OVERREAD, np.uint8)
+        for c in range(self.n_columns):
+            self.by_row[c] = RankSource(&self.row_major[self.row_bytes], self.by_column[c].width, 1)
             self.row_bytes += self.by_column[c].width
 
         def copy_part(Py_ssize_t part):
@@ -143,59 +175,60 @@ cdef inline void _spread(
         memcpy(in_rows + row * row_bytes, column + row * width, width)
 
 
-cdef inline int32_t _width(int32_t n_ranks) noexcept nogil:
-    return 1 if n_ranks <= 1 << 8 else 2 if n_ranks <= 1 << 16 else 4
-
-
 cdef class _Ranker:
-    """Ranks one column after another, reusing its scratch space."""
+    """Ranks one block of columns after another into a table, reusing its scratch space."""
 
-    cdef int32_t n_rows, n_ranks, most_hashed
-    cdef uint64_t[::1] keys, items, spare, distinct
+    cdef RankTable table
+    cdef int32_t n_rows, n_ranks, most_hashed, most_unrepeated
+    cdef uint64_t[:, ::1] block_keys
+    cdef uint64_t[::1] items, spare, distinct
     cdef uint16_t[::1] slots, ids
     cdef int32_t[::1] rank_of_id
 
-    def __cinit__(self, int32_t n_rows):
-        self.n_rows = n_rows
-        self.most_hashed = min(n_rows // 3 + 1, MOST_HASHED)
-        self.keys, self.items, self.spare = np.empty((3, n_rows), np.uint64)
+    def __cinit__(self, RankTable table, Py_ssize_t most_columns):
+        self.table, self.n_rows = table, table.n_rows
+        self.most_hashed = min(self.n_rows // 3 + 1, MOST_HASHED)
+        self.most_unrepeated = <int32_t>(UNREPEATED_FACTOR * sqrt(self.most_hashed))
+        self.block_keys = np.empty((most_columns, self.n_rows), np.uint64)
+        self.items, self.spare = np.empty(self.n_rows, np.uint64), np.empty(self.n_rows, np.uint64)
         self.distinct = np.empty(self.most_hashed, np.uint64)
         self.rank_of_id = np.empty(self.most_hashed, np.int32)
         self.slots = np.empty(4 << bit_length(self.most_hashed), np.uint16)
-        self.ids = np.empty(n_rows, np.uint16)
+        self.ids = np.empty(self.n_rows, np.uint16)
 
-    def rank(self, column):
-        """Returns the bytes of the ranks, and the value of each rank."""
-        if len(column) != self.n_rows:
+    def rank(self, tuple block):
+        """A block is the index of its first column, and its rows by columns."""
+        cdef int32_t first = block[0], c, n_columns = block[1].shape[1]
+        if len(block[1]) != self.n_rows:
             raise ValueError("The columns differ in length.")
-        if column.dtype == np.float32:
-            _read_keys[float](column, &self.keys[0])
+        if block[1].dtype == np.float32:
+            _read_keys[float](block[1], self.block_keys)
         else:
-            _read_keys[double](column, &self.keys[0])
-        cdef bint hashed
+            _read_keys[double](block[1], self.block_keys)
         with nogil:
-            hashed = self.hash_keys()
-            if hashed:
-                argsort(&self.distinct[0], self.n_ranks, &self.items[0], &self.spare[0])
-            else:
-                self.sort_keys()
+            for c in range(n_columns):
+                self.rank_column(first + c, &self.block_keys[c, 0])
 
-        cdef Py_ssize_t width = _width(self.n_ranks)
-        rank_bytes, value_array = np.zeros(self.n_rows * width + OVERREAD, np.uint8), np.empty(self.n_ranks)
-        cdef uint8_t[::1] ranks = rank_bytes
-        cdef double[::1] values = value_array
-        with nogil:
-            if width == 1:
-                _write_ranks(self, hashed, &ranks[0], &values[0])
-            elif width == 2:
-                _write_ranks(self, hashed, <uint16_t*>&ranks[0], &values[0])
-            else:
-                _write_ranks(self, hashed, <uint32_t*>&ranks[0], &values[0])
-        return rank_bytes, value_array
+    cdef int rank_column(self, int32_t column, const uint64_t* keys) except -1 nogil:
+        cdef bint hashed = self.hash_keys(keys)
+        if hashed:
+            argsort(&self.distinct[0], self.n_ranks, &self.items[0], &self.spare[0])
+        else:
+            self.sort_keys(keys)
+        self.table.allot(column, self.n_ranks)
+        cdef RankSource ranks = self.table.by_column[column]
+        cdef double* values = <double*>self.table.columns[column].values
+        if ranks.width == 1:
+            _write_ranks(self, hashed, <uint8_t*>ranks.base, values)
+        elif ranks.width == 2:
+            _write_ranks(self, hashed, <uint16_t*>ranks.base, values)
+        else:
+            _write_ranks(self, hashed, <uint32_t*>ranks.base, values)
+        self.table.columns[column].has_missing = values[0] != values[0]
+        return 0
 
-    cdef bint hash_keys(self) noexcept nogil:
+    cdef bint hash_keys(self, const uint64_t* keys) noexcept nogil:
         """Numbers the distinct keys as they appear, in `ids`. Gives up when there are many."""
-        cdef const uint64_t* keys = &self.keys[0]
         cdef uint64_t* distinct = &self.distinct[0]
         cdef uint16_t* slots = &self.slots[0]  # an id plus one, or zero where free
         cdef uint16_t* ids = &self.ids[0]
@@ -209,7 +242,7 @@ cdef class _Ranker:
             while slots[slot] and distinct[slots[slot] - 1] != key:
                 slot = (slot + 1) & mask
             if not slots[slot]:
-                if count == self.most_hashed or count == row == UNREPEATED_ROWS:
+                if count == self.most_hashed or count == row == self.most_unrepeated:
                     return False
                 distinct[count] = key
                 count += 1
@@ -218,23 +251,30 @@ cdef class _Ranker:
         self.n_ranks = count
         return True
 
-    cdef void sort_keys(self) noexcept nogil:
-        """Leaves the rows in order in `items`, and their keys in `spare`."""
-        cdef uint64_t* in_order = &self.spare[0]
-        cdef int32_t i, count = 1
-        argsort(&self.keys[0], self.n_rows, &self.items[0], in_order)
+    cdef void sort_keys(self, const uint64_t* keys) noexcept nogil:
+        """Leaves the rows in `items` in order and with their ranks, and the distinct keys in `spare`."""
+        cdef uint64_t* items = &self.items[0]
+        cdef uint64_t* distinct = &self.spare[0]
+        argsort(keys, self.n_rows, items, distinct)
+        cdef uint64_t key, before = keys[index_of(items[0])]
+        cdef int32_t i, rank = 0
         for i in range(self.n_rows):
-            in_order[i] = self.keys[index_of(self.items[i])]
-        for i in range(1, self.n_rows):
-            count += in_order[i] != in_order[i - 1]
-        self.n_ranks = count
+            key = keys[index_of(items[i])]
+            rank += key != before
+            distinct[rank] = before = key
+            items[i] = make_item(rank, index_of(items[i]))
+        self.n_ranks = rank + 1
 
 
-cdef void _read_keys(const floating[:] column, uint64_t* keys) noexcept:
-    cdef Py_ssize_t row
+cdef void _read_keys(const floating[:, :] block, uint64_t[:, ::1] keys) noexcept:
+    cdef Py_ssize_t c, row, start = 0, stop
     with nogil:
-        for row in range(column.shape[0]):
-            keys[row] = key_of_value(column[row])
+        while start < block.shape[0]:
+            stop = min(start + COPY_BLOCK_ROWS, block.shape[0])
+            for c in range(block.shape[1]):
+                for row in range(start, stop):
+                    keys[c, row] = key_of_value(block[row, c])
+            start = stop
 
 
 cdef void _write_ranks(_Ranker ranker, bint hashed, rank_t* ranks, double* values) noexcept nogil:
@@ -242,7 +282,7 @@ cdef void _write_ranks(_Ranker ranker, bint hashed, rank_t* ranks, double* value
     cdef const uint64_t* in_order = &ranker.spare[0]
     cdef const uint16_t* ids = &ranker.ids[0]
     cdef int32_t* rank_of_id = &ranker.rank_of_id[0]
-    cdef int32_t i, rank = 0
+    cdef int32_t i, rank
     if hashed:
         for rank in range(ranker.n_ranks):
             rank_of_id[index_of(items[rank])] = rank
@@ -251,6 +291,6 @@ cdef void _write_ranks(_Ranker ranker, bint hashed, rank_t* ranks, double* value
             ranks[i] = rank_of_id[ids[i]]
     else:
         for i in range(ranker.n_rows):
-            rank += in_order[i] != in_order[max(i - 1, 0)]
-            ranks[index_of(items[i])] = rank
-            values[rank] = value_of_key(in_order[i])
+            ranks[index_of(items[i])] = key_of(items[i])
+        for rank in range(ranker.n_ranks):
+            values[rank] = value_of_key(in_order[rank])

@@ -1,21 +1,32 @@
 """Stable radix sorts."""
 
+from libc.stdint cimport int64_t
 from libc.string cimport memset
+
+from dtree.engine.kernels cimport PADDING
+from dtree.engine.simd cimport active_kernels
 
 cdef enum:
     # Up to here, counting each item's place takes less time than setting up a radix pass.
-    FEW_ITEMS = 24
+    FEW_ITEMS = 256
+    FEW_ITEMS_INDEX_BITS = 8
+    FEW_ITEMS_KEY_BITS = 31 - FEW_ITEMS_INDEX_BITS
     # More counters than this would not fit the first-level cache beside the items.
     MOST_DIGIT_BITS = 11
+    # A first sort takes numbers this many powers of two below the largest for zero, which spares it a pass.
+    FIRST_OCTAVES = 15
+    # It uses this many bits beyond those that would tell evenly spread keys apart.
+    FEWEST_SPARE_BITS = 5
+    MOST_SPARE_BITS = 8
 
 
 cdef void sort_items(uint64_t* items, int32_t count, int key_bits, uint64_t* spare) noexcept nogil:
     """Sorts items whose keys are below 2^key_bits, and whose indices ascend."""
-    if count <= FEW_ITEMS:
+    if count <= FEW_ITEMS and key_bits <= FEW_ITEMS_KEY_BITS:
         _sort_by_counting_places(items, count, spare)
         memcpy(items, spare, count * sizeof(uint64_t))
         return
-    cdef int widest = min(bit_length(count) + 1, MOST_DIGIT_BITS)
+    cdef int widest = _widest_digit(count)
     cdef int n_passes = (key_bits + widest - 1) // widest, digit, digit_bits
     for digit in range(n_passes):
         digit_bits = (key_bits + n_passes - 1) // n_passes
@@ -26,44 +37,83 @@ cdef void sort_items(uint64_t* items, int32_t count, int key_bits, uint64_t* spa
 
 
 cdef void argsort(const uint64_t* keys, int32_t count, uint64_t* items, uint64_t* spare) noexcept nogil:
-    """Fills `items` so that their indices list `keys` in ascending order."""
+    """Fills `items` so that their indices list `keys` in ascending order. It is fastest for `key_of_value`."""
+    cdef uint64_t below = ~0ULL, high = 0
     cdef int32_t i
     for i in range(count):
-        items[i] = i
-    _sort_by_leading_bits(keys, items, count, spare)
+        below, high = min(below, keys[i] - 1), max(high, keys[i])  # missing wraps around
+    below = min(below, high)
+    cdef int64_t reach = max(_signed(high), ~_signed(below))
+    cdef int64_t small = max(reach - (<int64_t>FIRST_OCTAVES << 52), 0), origin = _squeezed(below, small)
+    cdef int all_bits = bit_length(_squeezed(high, small) - origin), key_bits = min(all_bits, _telling_bits(count))
+    for i in range(count):
+        items[i] = make_item((_squeezed(max(keys[i], below), small) - origin) >> (all_bits - key_bits), i)
+    sort_items(items, count, key_bits, spare)
+    _sort_runs(keys, items, count, spare)
+
+
+cdef inline int64_t _signed(uint64_t key) noexcept nogil:
+    return <int64_t>(key ^ 1ULL << 63)
+
+
+cdef inline int64_t _squeezed(uint64_t key, int64_t small) noexcept nogil:
+    """Keeps the order of keys, but closes the wide gap of tiny numbers between the negative and the positive."""
+    return _signed(key) - min(max(_signed(key), -small), small)
+
+
+cdef inline int _widest_digit(int32_t count) noexcept nogil:
+    return min(bit_length(count) + 1, MOST_DIGIT_BITS)
+
+
+cdef inline int _telling_bits(int32_t count) noexcept nogil:
+    """Enough leading bits to tell most keys apart, in the fewest passes."""
+    if count <= FEW_ITEMS:
+        return FEW_ITEMS_KEY_BITS
+    cdef int bits = bit_length(count), widest = _widest_digit(count)
+    return min((bits + FEWEST_SPARE_BITS + widest - 1) // widest * widest, bits + MOST_SPARE_BITS, 32)
+
+
+cdef void _sort_runs(const uint64_t* keys, uint64_t* items, int32_t count, uint64_t* spare) noexcept nogil:
+    """Finishes the sort of items that are in the order of their keys' leading bits."""
+    cdef int32_t start = 0, stop
+    while start < count - 1:
+        stop = start + 1
+        while stop < count and key_of(items[stop]) == key_of(items[start]):
+            stop += 1
+        if stop - start > 2:
+            _sort_by_leading_bits(keys, items + start, stop - start, spare)
+        elif stop - start == 2 and keys[index_of(items[start])] > keys[index_of(items[start + 1])]:
+            items[start], items[start + 1] = items[start + 1], items[start]
+        start = stop
 
 
 cdef void _sort_by_leading_bits(
     const uint64_t* keys, uint64_t* items, int32_t count, uint64_t* spare
 ) noexcept nogil:
-    """Sorts by enough leading bits to tell most keys apart, then each run that those leave equal."""
     cdef uint64_t low = ~0ULL, high = 0, key
-    cdef int32_t i, start = 0
+    cdef int32_t i
     for i in range(count):
         key = keys[index_of(items[i])]
         low, high = min(low, key), max(high, key)
-    if low >= high:
+    if low == high:
         return
-    cdef int all_bits = bit_length(high - low), key_bits = min(all_bits, 32, 2 * bit_length(count) + 12)
+    cdef int all_bits = bit_length(high - low), key_bits = min(all_bits, _telling_bits(count))
     for i in range(count):
         items[i] = make_item((keys[index_of(items[i])] - low) >> (all_bits - key_bits), index_of(items[i]))
     sort_items(items, count, key_bits, spare)
-    if key_bits == all_bits:
-        return
-    for i in range(1, count + 1):
-        if i == count or key_of(items[i]) != key_of(items[start]):
-            if i - start > 1:
-                _sort_by_leading_bits(keys, items + start, i - start, spare)
-            start = i
+    if key_bits < all_bits:
+        _sort_runs(keys, items, count, spare)
 
 
 cdef inline void _sort_by_counting_places(const uint64_t* items, int32_t count, uint64_t* out) noexcept nogil:
-    cdef int32_t i, j, place
+    cdef int32_t unique_keys[FEW_ITEMS + 2 * PADDING]
+    cdef int32_t places[FEW_ITEMS + 2 * PADDING]
+    cdef int32_t i
     for i in range(count):
-        place = 0
-        for j in range(count):
-            place += items[j] < items[i]
-        out[place] = items[i]
+        unique_keys[i] = key_of(items[i]) << FEW_ITEMS_INDEX_BITS | i
+    active_kernels().boost.rank_keys(unique_keys, count, places)
+    for i in range(count):
+        out[places[i]] = items[i]
 
 
 cdef inline void _sort_by_digit(

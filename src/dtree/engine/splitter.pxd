@@ -1,21 +1,15 @@
 cimport cython
-from libc.stdint cimport int8_t, int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 from dtree.engine.branch cimport Node
 from dtree.engine.criterion cimport Criterion
+from dtree.engine.cut_search cimport CutSearch
 from dtree.engine.draft cimport Draft
 from dtree.engine.kernels cimport SearchKernels, Trial
 from dtree.engine.keys cimport KeyReader
 from dtree.engine.sampling cimport ColumnDeck
 from dtree.engine.sieve cimport Sieve
-
-
-cdef struct Choice:
-    Trial* trial  # NULL while there is none
-    int32_t cut  # rows whose key is at most this go left
-    bint is_scored  # the only cut to pass the screen need not be
-    double merit  # its gain, less its column's handicap
-    uint64_t left_rows  # in a small node, where known; otherwise 0
+from dtree.engine.skimmer cimport Skimmer
 
 
 @cython.final
@@ -23,50 +17,28 @@ cdef class Splitter:
     cdef const SearchKernels* kernels
     cdef Criterion criterion
     cdef KeyReader reader
+    cdef CutSearch search
     cdef Sieve sieve  # None unless columns are sparse and the criterion has a screen
+    cdef Skimmer skimmer  # None where it cannot serve
     cdef ColumnDeck deck
     cdef int32_t n_tried
-    cdef int forced_strategy
-    cdef bint is_monotonic, has_random_cuts
-    cdef const int8_t[::1] directions
+    cdef Trial* trials
     cdef object cancelled
     cdef long long work_since_check
 
-    cdef Trial* trials
-    cdef int32_t most_trials
-    cdef int32_t[::1] keys, picked
-    cdef float[::1] bounds
-    cdef uint64_t[::1] items, spare, screen_scratch
-    cdef double[::1] gains
-
     # The open node.
     cdef Node* node
-    cdef int strategy
-    cdef bint is_screen_ready, trusts_screen
-    cdef double tolerance
-    cdef uint64_t cut_seed
-    cdef Choice best
+    cdef size_t pitch  # between the keys of one trial and the next
 
     cdef int find_split(self, Node* node) except -1 nogil
     cdef double gain(self) except? -1 nogil
     cdef int split(self, Draft draft, Node* left, Node* right) except -1 nogil
 
-    cdef int choose_strategy(self) noexcept nogil
-    cdef int search_through_sieve(self, size_t pitch) except -1 nogil
-    cdef int try_sieved(self, double goal, size_t pitch) except -1 nogil
-    cdef int search(self, Trial* trials, int32_t n_trials) except -1 nogil
-    cdef int search_screened(self, Trial* trials, int32_t n_trials) except -1 nogil
-    cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
-    cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil
-    cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil
-    cdef void screen_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
-    cdef void plan_buckets(self, Trial* trial) noexcept nogil
-    cdef float bar_for(self, double gain) noexcept nogil
-    cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil
-    cdef int try_open_rows(self, Trial* trial, float bar) except -1 nogil
-    cdef int try_open_buckets(self, Trial* trial, float bar) except -1 nogil
-    cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
-    cdef int32_t score_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
-    cdef int score_best(self) except -1 nogil
+    cdef int32_t search_in_batches(self, int32_t n_drawn) except -1 nogil
+    cdef int skim(self) except -1 nogil
+    cdef int32_t search_through_sieve(self) except -1 nogil
+    cdef int try_sieved(self, double goal) except -1 nogil
+    cdef inline int try_trials(self, Trial* trials, int32_t n_trials) except -1 nogil
+    cdef inline int32_t read(self, const int32_t* columns, int32_t n_columns, Trial** trials) except -1 nogil
     cdef inline int count_work(self, long long work) except -1 nogil
     cdef int check_for_interrupt(self) except -1 with gil

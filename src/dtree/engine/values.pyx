@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 
@@ -38,12 +39,18 @@ cdef class ValueCriterion(Criterion):
         largest = max(targets.values.max(), -targets.values.min())
         self.target_scale = math.ldexp(1, min(TARGET_EXPONENT - math.frexp(largest)[1], 1000))
         self.target_unit = 1 / self.target_scale
-        self.n_channels = self.n_scored = self.width
+        self.output_step = 2 if targets.is_in_pairs and self.family == SQUARE else 1
+        self.impurity_unit *= self.output_step
         self.has_screen = self.has_amounts = True
-        self.means, self.mean_gaps, self.reaches = np.zeros((3, self.width))
+        self.means, self.spreads = np.zeros(self.width), <Spread*>PyMem_Calloc(self.width, sizeof(Spread))
+        if self.spreads == NULL:
+            raise MemoryError()
         size = self.width * (n_rows + PADDING) + PADDING
         self.gaps, self.screen_amounts = np.empty(size), np.empty(size, np.int32)
         self.amounts = np.empty(size * (1 + self.positive_leaves), np.int64)
+
+    def __dealloc__(self):
+        PyMem_Free(self.spreads)
 
     cdef double user_impurity(self, double impurity) noexcept nogil:
         impurity = impurity * self.impurity_unit * self.target_unit
@@ -51,31 +58,32 @@ cdef class ValueCriterion(Criterion):
 
     cdef int open(self, const Node* node) except -1 nogil:
         self.node, self.pitch = node, node.n_rows
-        self.loss = self.travel = self.n_sums = self.has_zeros = 0
+        self.loss = self.travel = self.n_channels = self.n_sums = self.has_zeros = 0
         cdef int32_t output
         if node.n_rows == 1 and self.row_weights == NULL:  # half the nodes of a full tree
-            self.weight, self.weight_unit = node.counts[0], 1
+            self.weigh_by_counts(node.counts[0])
             for output in range(self.width):
                 self.means[output] = self.targets[output, node.rows[0]] * self.target_scale
             return False
         cdef int32_t pivot = 0 if self.row_weights == NULL else self.weigh_rows()
-        cdef bint differs = False
-        for output in range(self.width):
-            differs |= self.centre_output(output, pivot)
+        output = 0
+        while output < self.width:
+            self.centre_output(output, pivot)
+            output += self.output_step
         if self.row_weights == NULL:
-            self.weight_unit, self.min_weight = 1, self.min_tree_weight
-        self.centre = self.means[0]
+            self.weigh_by_counts(self.weight)
+        self.centre, self.n_scored = self.means[0], self.n_channels
         self.rules_out_cuts = self.min_rows > 1 or self.min_weight > 0 or self.has_zeros
-        return differs
+        return self.n_channels > 0
 
-    cdef bint centre_output(self, int32_t output, int32_t pivot) noexcept nogil:
-        """Works out an output's gaps and mean, and adds its loss. Returns whether its targets differ."""
+    cdef void centre_output(self, int32_t output, int32_t pivot) noexcept nogil:
+        """Works out an output's mean. If its targets differ, makes it a channel and adds its loss."""
         cdef const double* targets = &self.targets[output, 0]
         cdef const int32_t* rows = self.node.rows
         cdef const int32_t* counts = self.node.counts
         cdef const int64_t* weights = NULL
-        cdef double* gaps = &self.gaps[output * self.pitch]
-        cdef int32_t i, n_rows = self.node.n_rows
+        cdef int32_t i, n_rows = self.node.n_rows, channel = self.n_channels
+        cdef double* gaps = &self.gaps[channel * self.pitch]
         cdef int64_t weight, whole = 0
         cdef double scale = self.target_scale, origin = targets[rows[pivot]] * scale
         cdef double gap, low = 0, high = 0, total = 0, squares = 0
@@ -88,25 +96,24 @@ cdef class ValueCriterion(Criterion):
             low, high = min(low, gap), max(high, gap)
         self.weight = whole
         if low == high:
-            self.means[output], self.mean_gaps[output], self.reaches[output] = origin, 0, 0
-            return False
+            self.means[output] = origin
+            return
         cdef double mean_gap = total / whole, loss = squares - total * mean_gap
-        self.means[output], self.mean_gaps[output] = origin + mean_gap, mean_gap
-        self.reaches[output] = max(high - mean_gap, mean_gap - low)
+        self.means[output], self.n_channels = origin + mean_gap, channel + 1
+        self.spreads[channel] = Spread(output, mean_gap, max(high - mean_gap, mean_gap - low))
         if squares > MOST_CANCELLATION * loss:
-            loss = self.loss_about_mean(output, False)
+            loss = self.loss_about_mean(channel, False)
         self.travel = max(self.travel, sqrt(whole * loss))
         self.has_zeros |= self.positive_leaves and origin + low <= 0
-        self.loss += self.loss_about_mean(output, True) if self.screen.logarithmic else loss
-        return True
+        self.loss += self.loss_about_mean(channel, True) if self.screen.logarithmic else loss
 
-    cdef double loss_about_mean(self, int32_t output, bint logarithmic) noexcept nogil:
-        cdef const double* gaps = &self.gaps[output * self.pitch]
-        cdef double loss = 0, residual
+    cdef double loss_about_mean(self, int32_t channel, bint logarithmic) noexcept nogil:
+        cdef const double* gaps = &self.gaps[channel * self.pitch]
+        cdef double loss = 0, residual, mean = self.means[self.spreads[channel].output]
         cdef int32_t i
         for i in range(self.node.n_rows):
-            residual = gaps[i] - self.mean_gaps[output]
-            loss += self.weight_of(i) * (deviance(residual, self.means[output]) if logarithmic else residual * residual)
+            residual = gaps[i] - self.spreads[channel].mean_gap
+            loss += self.weight_of(i) * (deviance(residual, mean) if logarithmic else residual * residual)
         return loss
 
     cdef int summarise(self, Draft draft) except -1 nogil:
@@ -116,9 +123,7 @@ cdef class ValueCriterion(Criterion):
                 draft.add_double(VALUES, self.class_share(output))
             else:
                 draft.add_double(VALUES, self.clipped(self.means[output]) * self.target_unit)
-        return draft.add_summary(
-            self.node.n_rows, self.weight * self.weight_unit, self.user_impurity(self.loss / self.weight)
-        )
+        return draft.add_summary(self.node.n_rows, self.user_weight, self.user_impurity(self.loss / self.weight))
 
     cdef double class_share(self, int32_t output) noexcept nogil:
         """Unlike the centred mean, this is the same number for classes of the same weight."""
@@ -131,14 +136,14 @@ cdef class ValueCriterion(Criterion):
 
     cdef void prepare_screen(self) noexcept nogil:
         cdef double weight_scale = self.start_screen(), whole = self.screen.total_weight
-        cdef int32_t output, i, total, n_rows = self.node.n_rows
+        cdef int32_t c, i, total, n_rows = self.node.n_rows
         cdef double moved_weight = 0 if self.row_weights == NULL else n_rows, reach = 0, drift
         self.screen.packs = (
-            self.width == 1 and not self.screen.logarithmic
+            self.n_channels == 1 and not self.screen.logarithmic
             and n_rows <= ALL_PAIRS_LIMIT and whole < 1 << PACKED_WEIGHT_BITS
         )
-        for output in range(self.width):
-            reach = max(reach, self.reaches[output])
+        for c in range(self.n_channels):
+            reach = max(reach, self.spreads[c].reach)
         cdef double room = 1 << (30 - PACKED_WEIGHT_BITS * self.screen.packs)
         cdef double scale = room / max(self.travel * weight_scale + moved_weight * reach, LEAST_TRAVEL)
 
@@ -148,27 +153,25 @@ cdef class ValueCriterion(Criterion):
         cdef int32_t* amounts
         cdef Channel* channel
         self.estimate_slack = 0
-        for output in range(self.width):
-            gaps, amounts = &self.gaps[output * self.pitch], &self.screen_amounts[output * self.pitch]
-            mean_gap, total = self.mean_gaps[output], 0
+        for c in range(self.n_channels):
+            gaps, amounts = &self.gaps[c * self.pitch], &self.screen_amounts[c * self.pitch]
+            mean_gap, total = self.spreads[c].mean_gap, 0
             for i in range(n_rows):
                 amounts[i] = <int32_t>(weights[i] * scale * (gaps[i] - mean_gap))
                 total += amounts[i]
-            channel = &self.channels[output]
-            channel.mean = total / whole
-            channel.slope = self.reaches[output] * scale + fabs(channel.mean) + 1
+            channel = &self.channels[c]
+            channel.total, channel.mean = total, total / whole
+            channel.slope = self.spreads[c].reach * scale + fabs(channel.mean) + 1
             # Rounding moved each amount by under one unit, and each weight by `moved_weight / n_rows`.
             if not self.screen.logarithmic:
                 drift = MEAN_ROUNDING * total
                 self.estimate_slack += n_rows * min(2.0 * ROOT_ERROR_FACTOR, 4.0 * channel.slope)
                 self.estimate_slack += 4 * channel.slope * fabs(drift) + 2 * drift * drift
                 self.estimate_slack += moved_weight * 4 * channel.slope * channel.slope
-            elif self.reaches[output] > 0:
-                channel.rate = min(self.means[output] * scale + channel.mean, MOST_RATE)
+            else:
+                channel.rate = min(self.means[self.spreads[c].output] * scale + channel.mean, MOST_RATE)
                 self.estimate_slack += channel.rate * whole / LOG_PRECISION
                 self.estimate_slack += LOG_SLOPE * (2.0 * n_rows + moved_weight * (channel.rate + channel.slope))
-            else:
-                channel.rate = 0
         self.screen.amounts, self.screen.pitch = &self.screen_amounts[0], self.pitch
         self.estimate_per_gain = weight_scale * (scale if self.screen.logarithmic else scale * scale)
 
@@ -180,25 +183,25 @@ cdef class ValueCriterion(Criterion):
         cdef int64_t total
         self.amount_unit = 1 / scale
         self.gain_unit = self.amount_unit if self.screen.logarithmic else self.amount_unit * self.amount_unit
-        self.n_sums = self.width * (1 + self.has_zeros)
+        self.n_sums = self.n_channels * (1 + self.has_zeros)
         for c in range(self.n_sums):
             amounts, total = &self.amounts[c * self.pitch], 0
-            if c < self.width:
-                self.rates[c] = self.means[c] * scale if self.reaches[c] > 0 else 0
+            if c < self.n_channels:
+                self.rates[c] = self.means[self.spreads[c].output] * scale
                 for i in range(n_rows):
-                    residual = self.gaps[c * self.pitch + i] - self.mean_gaps[c]
+                    residual = self.gaps[c * self.pitch + i] - self.spreads[c].mean_gap
                     amounts[i] = <int64_t>(self.weight_of(i) * scale * residual)
                     total += amounts[i]
             else:  # counts the positive targets, which rounded residuals could not tell
                 for i in range(n_rows):
-                    amounts[i] = self.targets[c - self.width, self.node.rows[i]] > 0
+                    amounts[i] = self.targets[self.spreads[c - self.n_channels].output, self.node.rows[i]] > 0
                     total += amounts[i]
             self.totals[c] = total
 
     cdef double gain_if_allowed(self, int32_t n_left, int64_t weight) noexcept nogil:
         cdef int32_t c
-        for c in range(self.width, self.n_sums):
-            if self.totals[c] and not 0 < self.left[c] < self.totals[c]:
+        for c in range(self.n_channels, self.n_sums):
+            if not 0 < self.left[c] < self.totals[c]:
                 return no_gain()
         return self.gain_of_totals(weight) if self.allows_totals(n_left, weight) else no_gain()
 
@@ -223,11 +226,11 @@ cdef class ValueCriterion(Criterion):
 
     cdef void tally_levels(self, const int32_t* places, int64_t* totals) noexcept nogil:
         cdef int64_t* level
-        cdef int32_t i, output
+        cdef int32_t i, c
         if not self.n_sums:
             self.round_amounts()
         for i in range(self.node.n_rows):
-            level = totals + <size_t>places[i] * (1 + self.width)
+            level = totals + <size_t>places[i] * (1 + self.n_channels)
             level[0] += self.weight_of(i)
-            for output in range(self.width):
-                level[1 + output] += self.amounts[output * self.pitch + i]
+            for c in range(self.n_channels):
+                level[1 + c] += self.amounts[c * self.pitch + i]

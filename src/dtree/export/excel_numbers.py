@@ -26,6 +26,8 @@ def cell_numbers(column: Column, values: NDArray[np.floating] | float) -> NDArra
 def cut_of(column: Column, threshold: float) -> tuple[float, float]:
     """The threshold that a formula uses, and the next number that a spreadsheet tells from it."""
     number = float(cell_numbers(column, threshold))
+    if number == LARGEST:  # It stands for infinity, which goes right.
+        return float(Context(prec=_DIGITS).next_minus(Decimal(repr(LARGEST)))), LARGEST
     if abs(number) < _SMALLEST:
         return (0.0, _SMALLEST) if number >= 0 else (-_SMALLEST, 0.0)
     # 08:00 is a third of a day, and rounding that down would send 08:00 itself to the right.

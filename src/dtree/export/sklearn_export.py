@@ -1,5 +1,6 @@
 """Turns a Model into scikit-learn's own classes, by filling in their private state."""
 
+import sys
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -77,7 +78,8 @@ def _check_columns(model: Model) -> None:
 def _check_thresholds(nodes: Nodes, schema: Schema) -> None:
     """Refuses a split that leaves no float32 number on one side, given the splits above it."""
     cuts = np.flatnonzero((nodes.column != LEAF) & np.isfinite(nodes.threshold))
-    for node in cuts[np.abs(nodes.threshold[cuts]) > _FLOAT32_MAX]:
+    asks_if_finite = nodes.threshold[cuts] == sys.float_info.max
+    for node in cuts[(np.abs(nodes.threshold[cuts]) > _FLOAT32_MAX) & ~asks_if_finite]:
         reason = f"its threshold {nodes.threshold[node]} is beyond float32"
         _refuse(schema.columns[nodes.column[node]].name, reason, "Rescale it and refit")
     rounded = np.full(len(nodes.column), np.nan, np.float32)
@@ -100,7 +102,8 @@ def _check_thresholds(nodes: Nodes, schema: Schema) -> None:
 
 def round_down(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
     """The highest float32 that is at most each number."""
-    nearest = numbers.astype(np.float32)
+    with np.errstate(over="ignore"):
+        nearest = numbers.astype(np.float32)
     return np.nextafter(nearest, np.float32(-np.inf), out=nearest, where=nearest > numbers)
 
 

@@ -1,0 +1,231 @@
+"""Finds the best cut among a node's trials.
+
+Kernels estimate every cut, or bound it. The criterion then scores exactly the few that could be the best, in
+the order that breaks ties: by column as tried, then from the lowest threshold up.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY
+
+from dtree.engine.kernels cimport PADDING, screen_scratch_bytes
+from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, first_cut, last_cut
+from dtree.engine.random_cuts cimport place_cut
+from dtree.engine.ranks cimport RankTable
+from dtree.engine.simd cimport active_kernels
+from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items
+
+cdef enum:
+    # Scoring a bucket costs as much as counting this many rows, and one more per channel.
+    BUCKET_COST = 2
+    MIN_BUCKETS = 31
+    MAX_BUCKETS = 1024
+    # A bucket per key needs neither bounds nor sorting, which is worth this many times the buckets.
+    EXACT_BUCKETS_WORTH = 6
+    # Sorting a row and scoring its cut takes about this many times as long as passing over it.
+    SORT_COST = 16
+
+
+@cython.final
+cdef class CutSearch:
+    """The keys of every trial must lie in `keys`."""
+
+    def __cinit__(self, RankTable table, Criterion criterion, rules, Py_ssize_t most_trials, Py_ssize_t n_keys):
+        self.kernels, self.criterion, self.columns = &active_kernels().search, criterion, table.columns
+        self.forced_strategy = rules.strategy if criterion.has_screen else SORT
+        self.has_random_cuts = rules.random_cuts
+        if self.has_random_cuts and self.forced_strategy != SORT:
+            self.forced_strategy, self.last_cuts = ONE_CUT, np.empty(most_trials * sizeof(Trial), np.uint8)
+        self.is_monotonic = rules.monotonic is not None
+        self.directions = rules.monotonic if self.is_monotonic else np.zeros(table.n_columns, np.int8)
+
+        cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING
+        self.keys, self.bounds = np.empty(n_keys, np.int32), np.empty(n_keys, np.float32)
+        self.picked, self.gains = np.empty(2 * pitch, np.int32), np.empty(pitch)
+        self.items, self.spare = np.empty((2, pitch), np.uint64)
+        scratch_bytes = screen_scratch_bytes(table.n_rows, criterion.width, criterion.has_amounts, MAX_BUCKETS + 2)
+        self.screen_scratch = np.empty(scratch_bytes // 8 + PADDING * criterion.width, np.uint64)
+        criterion.screen.scratch = &self.screen_scratch[0]
+
+    cdef int try_trials(self, Trial* trials, int32_t n_trials) except -1 nogil:
+        """Improves on `best` with a batch of trials."""
+        cdef int32_t t
+        if self.has_random_cuts:
+            self.place_random_cuts(trials, n_trials)
+        if self.strategy != SORT:
+            self.try_screened(trials, n_trials)
+        elif self.has_random_cuts:
+            for t in range(n_trials):
+                self.try_missing_or_not(&trials[t])
+                self.try_cuts(&trials[t], trials[t].cut, trials[t].cut)
+        else:
+            for t in range(n_trials):
+                self.try_cuts(&trials[t], first_cut(&trials[t]), last_cut(&trials[t]))
+        return 0
+
+    cdef int try_screened(self, Trial* trials, int32_t n_trials) except -1 nogil:
+        self.score_best()
+        cdef Choice before = self.best
+        cdef double promised = self.screen(trials, n_trials) - self.tolerance
+        self.criterion.least_gain = max(promised, self.best.merit) if self.trusts_screen else -INFINITY
+        self.try_open_cuts(trials, n_trials, promised)
+        self.criterion.least_gain = -INFINITY
+        if not self.trusts_screen and self.best.merit < promised:
+            # The cut that set the bar was not allowed. Go again, with the bar at one that is.
+            promised, self.best = self.best.merit - self.tolerance, before
+            self.try_open_cuts(trials, n_trials, promised)
+        return 0
+
+    cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil:
+        cdef int32_t t
+        for t in range(n_trials):
+            if trials[t].missing_side == MISSING_GO_LEFT:
+                trials[t].cut, trials[t].threshold = trials[t - 1].cut, trials[t - 1].threshold
+            else:
+                place_cut(&trials[t], &self.columns[trials[t].column], self.node.n_rows, self.cut_seed)
+
+    cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil:
+        """Extra trees try this cut besides the random one, just before it."""
+        if trial.missing_side == MISSING_GO_RIGHT:
+            self.try_cuts(trial, last_cut(trial), last_cut(trial))
+        return 0
+
+    cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil:
+        """Fills in the trials' bounds. Returns a merit that some cut among them has at least."""
+        cdef int32_t t
+        cdef bint is_new_node = not self.has_screened
+        self.prepare_screen()
+        self.has_screened = True
+        for t in range(n_trials):
+            trials[t].bounds = &self.bounds[0] + (trials[t].keys - &self.keys[0])
+        if self.strategy == ALL_PAIRS:
+            self.kernels.screen_pairs(&self.criterion.screen, trials, n_trials)
+        elif self.strategy == ONE_CUT:
+            self.screen_random_cuts(trials, n_trials)
+        else:
+            for t in range(n_trials):
+                trials[t].shares_buckets = t + 1 < n_trials and trials[t + 1].missing_side == MISSING_GO_LEFT
+                self.plan_buckets(&trials[t])
+            self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, is_new_node)
+        cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain, per_scale = 1 / scale
+        for t in range(n_trials):
+            top = max(self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale, top)
+        return top * per_scale
+
+    cdef void screen_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil:
+        """The estimate for "missing or not", where a trial has that cut, goes to its first bound."""
+        cdef int32_t t
+        cdef int32_t n_gapped = 0
+        cdef Trial* last_cuts = <Trial*>&self.last_cuts[0]
+        self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
+        for t in range(n_trials):
+            last_cuts[n_gapped].keys, last_cuts[n_gapped].cut = trials[t].keys, last_cut(&trials[t])
+            last_cuts[n_gapped].column = t
+            n_gapped += trials[t].missing_side == MISSING_GO_RIGHT
+        if n_gapped:
+            self.kernels.screen_cuts(&self.criterion.screen, last_cuts, n_gapped)
+        cdef Trial* trial
+        for t in range(n_gapped):
+            trial = &trials[last_cuts[t].column]
+            trial.bounds[0] = last_cuts[t].top_estimate
+            trial.top_estimate = max(trial.top_estimate, last_cuts[t].top_estimate)
+
+    cdef void plan_buckets(self, Trial* trial) noexcept nogil:
+        """More buckets take longer to score, and leave fewer rows to sort."""
+        cdef int32_t n_rows = self.node.n_rows, span = trial.high - trial.low
+        cdef int32_t wanted = min(max(n_rows // (BUCKET_COST + self.criterion.n_scored), MIN_BUCKETS), MAX_BUCKETS)
+        trial.shift = 0
+        if span >= min(EXACT_BUCKETS_WORTH * wanted, n_rows, MAX_BUCKETS):
+            trial.shift = bit_length((span - 1) // min(wanted, n_rows - 1))
+        trial.n_buckets = 2 + ((span - 1) >> trial.shift)
+
+    cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil:
+        """Tries every cut whose merit could reach `goal`."""
+        cdef int32_t t
+        cdef float bar, lowest_bar = self.bar_for(goal)
+        for t in range(n_trials):
+            if self.has_random_cuts and trials[t].missing_side == MISSING_GO_RIGHT:
+                if trials[t].bounds[0] >= lowest_bar:
+                    self.try_missing_or_not(&trials[t])
+            if trials[t].top_bound < lowest_bar:
+                continue
+            bar = self.bar_for(max(goal, self.best.merit) + trials[t].handicap)
+            if trials[t].top_bound < bar:
+                continue
+            if self.strategy == ALL_PAIRS:
+                self.try_open_rows(&trials[t], bar)
+            elif self.strategy == ONE_CUT:
+                self.try_cuts(&trials[t], trials[t].cut, trials[t].cut)
+            else:
+                self.try_open_buckets(&trials[t], bar)
+            if self.best.merit >= self.criterion.loss - self.tolerance:
+                break
+        return 0
+
+    cdef int try_open_rows(self, Trial* trial, float bar) except -1 nogil:
+        cdef int32_t first, last, n_rows = self.node.n_rows
+        cdef uint64_t left_rows = self.kernels.open_rows(trial, n_rows, bar, &first, &last)
+        cdef uint64_t right_rows = left_rows ^ (~0ULL >> (64 - n_rows))
+        if first != last or self.is_monotonic or trial.handicap:
+            return self.try_cuts(trial, first, last)
+        # In a small node, many columns part the rows in the same way.
+        if left_rows != self.best.left_rows and right_rows != self.best.left_rows and self.try_cuts(trial, first, last):
+            self.best.left_rows = left_rows
+        return 0
+
+    cdef int try_open_buckets(self, Trial* trial, float bar) except -1 nogil:
+        """Tries each run of open buckets, and bridges the gaps that would take longer to skip than to sort."""
+        cdef const float* bounds = trial.bounds
+        cdef int32_t first = 0, last, ahead, shift = trial.shift, gap = trial.n_buckets // SORT_COST
+        cdef int32_t low = trial.low - trial.shares_buckets
+        while True:
+            while first < trial.n_buckets and bounds[first] < bar:
+                first += 1
+            if first >= trial.n_buckets:
+                return 0
+            last = ahead = first
+            while ahead < min(last + gap + (shift > 0), trial.n_buckets - 1):
+                ahead += 1
+                last = ahead if bounds[ahead] >= bar else last
+            # A bucket of several keys is searched from the end of the one before it.
+            self.try_cuts(trial, low + (max(first - (shift > 0), 0) << shift), low + (last << shift))
+            first = last + 1
+
+    cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil:
+        """Tries the cuts at the keys from `first` to `last`. Returns whether one is the best so far."""
+        first, last = max(first, first_cut(trial)), min(last, last_cut(trial))
+        if first > last:
+            return False
+        if first == last and self.trusts_screen and self.best.trial == NULL:
+            self.best = only_choice(trial, first)
+            return True
+        self.score_best()
+        cdef int32_t i, winner = -1, n_gains = self.score_cuts(trial, first, last)
+        cdef double bar = self.best.merit + trial.handicap + self.tolerance
+        for i in range(n_gains):
+            if self.gains[i] > bar:
+                winner, bar = i, self.gains[i] + self.tolerance
+        if winner < 0:
+            return False
+        cdef int32_t cut = trial.keys[index_of(self.items[winner - 1])] if winner else first
+        self.best = Choice(trial, cut, True, self.gains[winner] - trial.handicap, 0)
+        return True
+
+    cdef int32_t score_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil:
+        """Sorts the rows between two cuts into `items`, and fills `gains`. Returns how many gains there are."""
+        cdef int32_t i, n_items = 0
+        if first < last:
+            n_items = self.kernels.pick_rows(trial.keys, self.node.n_rows, first, last, &self.picked[0])
+            for i in range(n_items):
+                self.items[i] = make_item(trial.keys[self.picked[i]] - first - 1, self.picked[i])
+            sort_items(&self.items[0], n_items, bit_length(last - first - 1), &self.spare[0])
+        self.criterion.direction = self.directions[trial.column]
+        self.criterion.score_cuts(trial.keys, first, &self.items[0], n_items, &self.gains[0])
+        return n_items + 1
+
+    cdef int score_best(self) except -1 nogil:
+        if not self.best.is_scored:
+            self.score_cuts(self.best.trial, self.best.cut, self.best.cut)
+            self.best.is_scored, self.best.merit = True, self.gains[0] - self.best.trial.handicap
+        return 0
