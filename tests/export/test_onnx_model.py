@@ -177,3 +177,7 @@ def test_a_lookup_finds_every_entry_and_its_default():
     trees, X = every_lookup()
     for tree in trees:
         assert_agrees(tree, X)
+
+
+def test_autoboost_gives_its_own_answer():
+    assert_agrees(deriving.autoboost(), deriving.homes(150, seed=1)[0])

@@ -277,3 +277,18 @@ def test_too_many_keys_are_refused(monkeypatch):
     monkeypatch.setattr(sql, "MAX_KEYS", 50)
     with pytest.raises(ValueError, match="more than 50 levels"):
         dtree.to_sql(deriving.fitted("values")[0], "t")
+
+
+def test_a_boosters_classes_each_have_the_limit_of_trees(monkeypatch):
+    monkeypatch.setattr(sql, "MAX_TREES", 4)
+    assert dtree.to_sql(fitted("boosted classes"), "t").startswith("WITH")
+    with pytest.raises(ValueError, match="more than 4 trees"):
+        dtree.to_sql(fitted("boosted values"), "t")
+
+
+def test_autoboost_gives_its_own_answer():
+    model, X = deriving.autoboost(), deriving.homes(150, seed=1)[0]
+    assert len(set(map(type, model.model_.schema.derived))) == 2
+    with connect("sqlite") as database:
+        store_homes(database, X)
+        assert_predicts(model, X, database.predict(model))

@@ -80,6 +80,11 @@ def fitted(kind, max_iter=12):
 
 
 @cache
+def autoboost():
+    return dtree.AutoBoostRegressor(random_state=0).fit(*homes(1000))
+
+
+@cache
 def fitted_on_numbers(named=False):
     X, y = homes()
     X = X[NAMES[:4]] if named else X[NAMES[:4]].to_numpy()

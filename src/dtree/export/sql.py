@@ -59,7 +59,7 @@ def to_sql(model: Any, table: str | Sequence[str], dialect: str = "sqlite", keep
     _check_names([model.schema.columns[index].name for index in own], speech)
     n_keys = sum(len(each.keys) for each in derived.values() if isinstance(each, Lookup))
     _refuse_past(MAX_KEYS, n_keys, "levels and pairs of levels to look up")
-    _refuse_past(MAX_TREES, len(model.trees), "trees")
+    _refuse_past(MAX_TREES, len(model.trees) * model.trees[0].width // model.n_scores, "trees in one sum")
     _refuse_past(MAX_WIDTH, 2 * len(asked) + model.n_scores + len(kept), "columns in one step")
 
     steps = [*map(Step, _reading_steps(model, speech, own))]
@@ -119,7 +119,8 @@ def _refuse_past(limit: int, size: int, what: str) -> None:
     if size > limit:
         raise ValueError(
             f"The query would need more than {limit:,} {what}, which is too many for a database. "
-            "Fit a smaller model (n_estimators, max_leaf_nodes, ccp_alpha), or use to_onnx or dtree.load."
+            "Fit a smaller model (n_estimators, max_leaf_nodes, ccp_alpha, time_limit), or use to_onnx or "
+            "dtree.load."
         )
 
 
