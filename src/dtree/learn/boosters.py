@@ -12,7 +12,7 @@ from dtree.parameters import NONE, Allowed
 
 
 class HistGradientBoostingClassifier(BoostingClassifier, BaseHistogramBoosting):
-    """Gradient boosting on binned columns: the fastest learner here, and on most tables the most accurate.
+    """Gradient boosting on binned columns: the fastest ensemble here, and accurate on most tables.
 
     Parameters
     ----------
