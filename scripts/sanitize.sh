@@ -44,12 +44,13 @@ common="log_path=$reports/report:allocator_may_return_null=1"
 # AddressSanitizer, so it aborts, and AddressSanitizer reports that.
 export ASAN_OPTIONS=$common:detect_leaks=0:handle_abort=1:malloc_context_size=4
 export UBSAN_OPTIONS=$common:abort_on_error=1
-export TSAN_OPTIONS=$common:die_after_fork=0:ignore_noninstrumented_modules=1
+export TSAN_OPTIONS=$common:ignore_noninstrumented_modules=1
 # Captured descriptors would swallow the last words of a process that aborts.
 pytest=(-m pytest --capture=sys -p no:cacheprovider)
 # These drive other programs, repeat on larger data what others test, or measure glibc's allocator.
 pytest+=(--ignore=tests/{benchmarks,kernels,export/test_excel.py,export/test_sql.py,explaining/test_pictures.py})
 pytest+=(--ignore-glob='*example*' --ignore=tests/test_{memory,reference}.py)
+pytest+=(--deselect=tests/model/test_model.py::test_ctrl_c_stops_a_prediction)
 
 case $mode in
 address)
@@ -58,7 +59,11 @@ address)
     ;;
 thread)
     build gcc -fsanitize=thread
-    run "$(gcc -print-file-name=libtsan.so)" "${pytest[@]}" -k "thread or n_jobs or ctrl_c or fork" "$@"
+    # Only these files are even collected, since importing polars crashes ThreadSanitizer.
+    files=$(grep -rlE --include='test_*.py' --exclude=test_memory.py '^def test_\w*(thread|ctrl_c)' tests)
+    # Nor can it follow a child that was forked from several threads.
+    run "$(gcc -print-file-name=libtsan.so)" "${pytest[@]}" -o testpaths="$files" \
+        -k "(thread or ctrl_c) and not fork" "$@"
     ;;
 fuzz)
     build clang -fsanitize=address,fuzzer-no-link

@@ -135,6 +135,11 @@ def test_fits_on_threads_leak_nothing(estimator):
     assert not leaks(lambda: estimator.set_params(n_jobs=2).fit(X, y), 60, X, y)
 
 
+def test_automatic_boosting_leaks_nothing():
+    estimator = dtree.AutoBoostRegressor(random_state=0)
+    assert not leaks(lambda: estimator.fit(ROWS, Y[::-1]), 40, ROWS, estimator)
+
+
 def test_fits_that_fail_on_threads_leak_nothing():
     def fail():
         with pytest.raises(ZeroDivisionError):

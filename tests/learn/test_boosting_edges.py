@@ -76,3 +76,15 @@ def test_a_target_in_a_tiny_unit_does_not_stop_boosting_early(booster):
     X, y = noisy()
     plain, tiny = (booster.fit(X, y * unit).score(X, y * unit) for unit in (1, 2.0**-20))
     assert tiny > plain - 0.02 > 0.6
+
+
+@pytest.mark.parametrize("seed", [5, 6, 18])
+def test_rows_without_weight_break_no_tie_between_histogram_cuts(seed):
+    rng = np.random.default_rng(seed)
+    n_rows = rng.choice([30, 40, 200])
+    X = rng.integers(4, size=(n_rows, 5)) if seed % 2 else rng.random((n_rows, 30))
+    y, weights = rng.integers(3, size=(2, n_rows))
+    booster = dtree.HistGradientBoostingClassifier(max_iter=20, min_samples_leaf=1 if seed % 2 else 5)
+    kept = weights > 0
+    expected = booster.fit(X[kept], y[kept], weights[kept]).predict_proba(X)
+    assert abs(booster.fit(X, y, weights).predict_proba(X) - expected).max() < 1e-12

@@ -17,6 +17,7 @@ import dtree
 from dtree import explain, export_text, load, rules, shap_values, to_sql
 from dtree.table import Kind, Table
 from tests.model.compatibility import customers
+from tests.model.deriving import homes
 
 NUMBERS = [0, 1, -1, 2, 3, 15, 16, 127, 255, 256, 65535, 65536, 2**24, 2**31 - 1, -(2**31), 2**53, 2**63 - 1]
 NUMBERS += [0.5, -0.0, 5e-324, 1e-300, 1e18, 1e300, 1.7e308, -1.7e308, np.inf, -np.inf, np.nan]
@@ -65,11 +66,13 @@ def sound_files():
     X, spend = customers()
     numbers = np.random.default_rng(0).normal(size=(len(X), 3)).astype(np.float32)
     levels = X.assign(age=np.arange(len(X)) % 90, wait=X["joined"] - X["joined"].min())
+    automatic = dtree.AutoBoostRegressor(random_state=0).fit(*homes(200)).model_
     small = {"max_depth": 3, "random_state": 0}
     estimators = {
         "intervals": dtree.RandomForestRegressor(6, **small).fit(numbers, numbers[:, :2] ** 2),
         "deep": dtree.ExtraTreesClassifier(2, random_state=0).fit(numbers, spend.astype(int)),
         "shallow": dtree.HistGradientBoostingRegressor(max_iter=4).fit(numbers, spend),
+        "automatic": replace(automatic, trees=automatic.trees[:: len(automatic.trees) // 5]),
         "stump": dtree.DecisionTreeClassifier().fit([[1]], [True]),
         "many_levels": dtree.DecisionTreeRegressor(categorical_features=["age"], **small).fit(levels, spend),
         "large_integers": dtree.DecisionTreeRegressor(**small).fit(2**60 + np.c_[: len(X)], spend),
