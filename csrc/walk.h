@@ -154,8 +154,10 @@ typedef struct {
 } Packed;
 
 typedef struct {
-    /* Takes walks to their leaves. `Walks.row` counts from `first_row`. */
-    void (*descend_plain)(const PlainNode *, const uint32_t *level_pool, const Source *, size_t first_row, Walks *);
+    /* Takes walks to their leaves. `Walks.row` counts from `first_row`. `column_stride` is zero unless the sources
+     * are one matrix. */
+    void (*descend_plain)(const PlainNode *, const uint32_t *level_pool, const Source *, ptrdiff_t column_stride,
+                          size_t first_row, Walks *);
     /* Fills a run of slots for a run of rows. `tiles` is the place of the first of each. */
     void (*encode)(const Slot *, size_t n_slots, const Source *, size_t first_row, size_t n_rows, uint16_t *tiles,
                    size_t tile_size);

@@ -2,7 +2,8 @@
 
 dtree alone, on generated tables of 20,000 rows by 12 columns, and then on ten times the rows or the columns.
 Ensembles have 10 trees. Ten times the rows allows 12.3 times the time, which is n log n, and ten times the
-memory, as the data and a full-depth model grow by that much. A peak of under a megabyte counts as one.
+memory, as the data and a full-depth model grow by that much. A peak of under a megabyte counts as one. The
+larger fits need 32-bit ranks where 16 bits did, and their paths are longer.
 """
 
 import math

@@ -10,7 +10,9 @@
 enum {
     /* Dropping finished walks costs about one step; a finished walk idles until the end of its round. */
     PACKED_STEPS = 4,
-    PLAIN_STEPS = 2,
+    PLAIN_STEPS = 3,
+    /* A walk at a detour idles too. */
+    STEPS_AMONG_DETOURS = 2,
     /* Walks whose steps are interleaved in the registers. */
     GROUP = 8,
 };
@@ -41,21 +43,38 @@ INLINE void close_list(WalkList *list, size_t size) {
 /* Keeps the walks that are not at a leaf. A node's tag (its slot if packed, else its right child) is zero at a
  * leaf. Given a list for `halted` walks, those at a detour move there. */
 INLINE void keep_open(const void *tags, size_t node_size, WalkList *open, WalkList *halted) {
-    size_t size = open->size, n_open = 0, n_halted = 0;
-    for (size_t walk = 0; walk < size; walk += LANES) {
-        VInt tag = int_gather(tags, (const uint32_t *)open->node + walk, node_size);
+    uint16_t is_open[MAX_WALKS / LANES], is_halted[MAX_WALKS / LANES];
+    size_t n_vectors = (open->size + LANES - 1) / LANES, n_open = 0, n_halted = 0;
+    for (size_t vector = 0; vector < n_vectors; vector++) {
+        VInt tag = int_gather(tags, (const uint32_t *)open->node + vector * LANES, node_size);
         if (node_size == sizeof(PackedNode)) tag = int_and(tag, int_splat(UINT16_MAX));
+        is_open[vector] = (uint16_t)mask_bits(int_greater(tag, int_splat(halted ? DETOUR_SLOT * SLOT_STEP : 0)));
+        if (halted) is_halted[vector] = (uint16_t)mask_bits(int_equal(tag, int_splat(DETOUR_SLOT * SLOT_STEP)));
+    }
+    for (size_t vector = 0, walk = 0; vector < n_vectors; vector++, walk += LANES) {
         VInt node = int_load(open->node + walk), row = int_load(open->row + walk), cell = int_load(open->cell + walk);
-        uint32_t is_open = mask_bits(int_greater(tag, int_splat(0)));
-        if (halted) {
-            uint32_t is_halted = mask_bits(int_equal(tag, int_splat(DETOUR_SLOT * SLOT_STEP)));
-            append_chosen(halted, &n_halted, is_halted, node, row, cell);
-            is_open ^= is_halted;
-        }
-        append_chosen(open, &n_open, is_open, node, row, cell);
+        if (halted) append_chosen(halted, &n_halted, is_halted[vector], node, row, cell);
+        append_chosen(open, &n_open, is_open[vector], node, row, cell);
     }
     if (halted) halted->size = n_halted;
     close_list(open, n_open);
+}
+
+INLINE void store_group(const size_t *at, int32_t *nodes) {
+    UNROLL
+    for (int walk = 0; walk < GROUP; walk++) {
+        nodes[walk] = (int32_t)at[walk];
+        KEEP_LOOP(); /* gathering them into a vector takes longer */
+    }
+}
+
+/* Copies the nodes that the listed walks have reached to their cells. */
+INLINE void report_nodes(const WalkList *open, Walks *walks) {
+    UNROLL
+    for (size_t walk = 0, size = open->size; walk < size; walk++) {
+        walks->node[(uint32_t)open->cell[walk]] = (uint32_t)open->node[walk];
+        KEEP_LOOP();
+    }
 }
 
 /* Lists the walks that are not marked as FINISHED, and takes the marks off. */
@@ -72,30 +91,54 @@ INLINE void list_all(Walks *walks, WalkList *list) {
     close_list(list, size);
 }
 
-INLINE uint32_t step_plain(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources, uint32_t at,
-                           size_t row) {
+INLINE size_t step_plain(const PlainNode *nodes, const uint32_t *level_pool, size_t at, double value) {
     const PlainNode *node = nodes + at;
     uint32_t question = node->question, right = node->right;
-    double value = value_at(sources + (question >> FLAG_BITS), row);
-    uint32_t goes_left = value <= node->threshold;
+    uint32_t goes_left = (value <= node->threshold) | ((value != value) & question & MISSING_LEFT);
     if (UNLIKELY(question & ON_LEVELS))
         goes_left = (question & MISSING_LEFT) ^ level_set_has(node->levels, level_pool, level_of(value, INT32_MAX));
-    else if (UNLIKELY(value != value))
-        goes_left = question & MISSING_LEFT;
-    return at + (goes_left ? 1 : right);
+    return at + ((right & (goes_left - 1)) + goes_left);
 }
 
-static void descend_plain(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources,
-                          size_t first_row, Walks *walks) {
+/* A `column_stride` spares looking each column up; `is_double` then describes them all. */
+INLINE void descend_by_values(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources,
+                              ptrdiff_t column_stride, int is_double, size_t first_row, Walks *walks) {
+    const Source first_column = *sources;
     WalkList open;
     list_all(walks, &open);
     while (open.size) {
-        for (int step = 0; step < PLAIN_STEPS; step++)
-            for (size_t walk = 0; walk < open.size; walk++)
-                open.node[walk] = step_plain(nodes, level_pool, sources, open.node[walk], first_row + open.row[walk]);
-        for (size_t walk = 0; walk < open.size; walk++) walks->node[open.cell[walk]] = open.node[walk];
+        for (size_t first = 0, size = open.size; first < size; first += GROUP) {
+            size_t at[GROUP], row[GROUP];
+            const char *values[GROUP];
+            for (int walk = 0; walk < GROUP; walk++) {
+                at[walk] = (uint32_t)open.node[first + walk], row[walk] = first_row + (uint32_t)open.row[first + walk];
+                values[walk] = first_column.data + (ptrdiff_t)row[walk] * first_column.stride;
+                KEEP_LOOP();
+            }
+            for (int step = 0; step < PLAIN_STEPS; step++) {
+                UNROLL
+                for (int walk = 0; walk < GROUP; walk++) {
+                    uint32_t column = nodes[at[walk]].question >> FLAG_BITS;
+                    double value = column_stride ? value_at(&(Source){values[walk], column_stride, is_double}, column)
+                                                 : value_at(sources + column, row[walk]);
+                    at[walk] = step_plain(nodes, level_pool, at[walk], value);
+                }
+            }
+            store_group(at, open.node + first);
+        }
+        report_nodes(&open, walks);
         keep_open(&nodes->right, sizeof *nodes, &open, NULL);
     }
+}
+
+static void descend_plain(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources,
+                          ptrdiff_t column_stride, size_t first_row, Walks *walks) {
+    if (!column_stride)
+        descend_by_values(nodes, level_pool, sources, 0, 0, first_row, walks);
+    else if (sources->is_double)
+        descend_by_values(nodes, level_pool, sources, column_stride, 1, first_row, walks);
+    else
+        descend_by_values(nodes, level_pool, sources, column_stride, 0, first_row, walks);
 }
 
 INLINE size_t step_down(const PackedNode *nodes, size_t at, const uint16_t *row) {
@@ -113,7 +156,7 @@ INLINE uint32_t take_detour(const Packed *packed, uint32_t at, const uint16_t *r
 
 INLINE void descend_in_rounds(const Packed *packed, const uint16_t *tiles, WalkList *halted, Walks *walks) {
     const PackedNode *nodes = packed->nodes;
-    const uint16_t *slots = (const uint16_t *)nodes;
+    const int n_steps = halted ? STEPS_AMONG_DETOURS : PACKED_STEPS;
     WalkList open;
     list_all(walks, &open);
     while (open.size) {
@@ -125,12 +168,12 @@ INLINE void descend_in_rounds(const Packed *packed, const uint16_t *tiles, WalkL
                 row[walk] = tiles + (uint32_t)open.row[first + walk];
             }
             UNROLL
-            for (int step = 0; step < PACKED_STEPS; step++)
+            for (int step = 0; step < n_steps; step++)
                 for (int walk = 0; walk < GROUP; walk++) at[walk] = step_down(nodes, at[walk], row[walk]);
-            for (int walk = 0; walk < GROUP; walk++)
-                walks->node[(uint32_t)open.cell[first + walk]] = open.node[first + walk] = (int32_t)at[walk];
+            store_group(at, open.node + first);
         }
-        keep_open(slots, sizeof *nodes, &open, halted);
+        report_nodes(&open, walks);
+        keep_open(nodes, sizeof *nodes, &open, halted);
         if (halted) {
             for (size_t walk = 0; walk < halted->size; walk++) {
                 open.node[open.size + walk] = take_detour(packed, halted->node[walk], tiles + halted->row[walk]);

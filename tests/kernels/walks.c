@@ -8,6 +8,7 @@ static const uint32_t level_pool[] = {1, 4, 5, 11};
 static const LevelSet some_levels = {0, -4};
 
 static size_t n_rows;
+static ptrdiff_t column_stride;
 static Source sources[N_COLUMNS];
 static uint16_t tiles[MAX_ROWS / TILE_ROWS * TILE_SIZE];
 static Walks walks;
@@ -16,9 +17,11 @@ static void draw_rows(void) {
     static double doubles[MAX_ROWS][N_COLUMNS];
     static float floats[N_COLUMNS][MAX_ROWS];
     n_rows = draw(8) ? 1 + draw(MAX_ROWS) : 1;
+    column_stride = (ptrdiff_t[]){0, sizeof(double), sizeof *floats}[draw(3)];
     for (int c = 0; c < N_COLUMNS; c++) {
         for (size_t row = 0; row < n_rows; row++) floats[c][row] = doubles[row][c] = draw(9) ? draw(20) : NAN;
-        sources[c] = draw(2) ? (Source){(char *)(doubles[0] + c), sizeof *doubles, 1} : (Source){(char *)floats[c], 4, 0};
+        int is_double = column_stride ? column_stride == sizeof(double) : draw(2);
+        sources[c] = is_double ? (Source){(char *)(doubles[0] + c), sizeof *doubles, 1} : (Source){(char *)floats[c], 4, 0};
     }
 }
 
@@ -39,7 +42,7 @@ static void run_plain(const WalkKernels *kernels) {
     draw_plain(nodes, 1, 0);
     walks.size = n_rows;
     for (uint32_t row = 0; row < n_rows; row++) walks.node[row] = 1, walks.row[row] = row;
-    kernels->descend_plain(nodes, level_pool, sources, 0, &walks);
+    kernels->descend_plain(nodes, level_pool, sources, column_stride, 0, &walks);
     RECORD("descend_plain", walks.node, n_rows);
 }
 

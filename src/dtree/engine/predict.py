@@ -25,11 +25,13 @@ _WALKS_PER_THREAD = 50_000
 # Ctrl-C is noticed between blocks, so even the deepest trees get no more steps than this in one.
 _STEPS_PER_BLOCK = 200_000_000
 # The costs of the packed layout, in steps on which it must make its saving to win them back.
-_STEPS_TO_FILL_A_SLOT = 0.7
-_STEPS_TO_PACK_A_NODE = 14
+_STEPS_TO_FILL_A_SLOT = 1.2
+_STEPS_TO_PACK_A_NODE = 20
 _STEPS_TO_PACK_A_COLUMN = 4000
 # Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
 _MIN_SHALLOW_ROWS = 32
+# A first call of fewer walks is over before the shallow layout could be derived.
+_MIN_FIRST_SHALLOW_WALKS = 20_000
 # Fewer rows walk from the roots sooner than the tops are asked of a whole bitmap.
 _MIN_TOPPED_ROWS = 48
 _LONE_TREE_ROWS = 2**16
@@ -163,6 +165,9 @@ class Predictor:
 
     def _shallow_for(self, table: Table) -> Layout | None:
         if self._width > 1 or table.n_rows < _MIN_SHALLOW_ROWS or table.is_sparse:
+            return None
+        is_first = not (self._shallow or self._plain or self._best)
+        if is_first and table.n_rows * len(self._trees) < _MIN_FIRST_SHALLOW_WALKS:
             return None
         if self._shallow is None:  # threads that race here derive equal layouts
             self._shallow = ShallowLayout(self._trees, self._n_columns)

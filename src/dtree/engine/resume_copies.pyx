@@ -29,7 +29,7 @@ cdef class Copies:
         cdef const double[:, ::1] matrix = self.own
         for column in range(layout.n_columns):
             sources[column] = Source(<const char*>&matrix[0, column], matrix.strides[0], True)
-        self.block = Block(sources, Span(0, n_rows), NULL)
+        self.block = Block(sources, Span(0, n_rows), NULL, 0)
         self.row_places = np.empty(n_rows, np.uint32)
         for row in range(n_rows):
             self.row_places[row] = layout.place_of(row)

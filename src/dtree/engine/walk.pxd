@@ -13,6 +13,7 @@ cdef struct Block:
     const Source* sources
     Span rows
     uint16_t* tiles  # on a cache line
+    Py_ssize_t column_stride  # zero unless the sources are one matrix
 
 
 cdef struct Chunk:

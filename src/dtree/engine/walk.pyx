@@ -82,7 +82,7 @@ cdef class Layout:
         if not memory:
             raise MemoryError
         cdef Block block
-        block.sources, block.rows = sources.each, rows
+        block.sources, block.rows, block.column_stride = sources.each, rows, sources.column_stride
         block.tiles = <uint16_t*>(memory + -<size_t>memory % CACHE_LINE)
         if rows.size * request.trees.size < FEW_WALKS:
             self.serve_block(&block, request)
@@ -205,7 +205,7 @@ cdef class Sources:
 
     cdef Source* each
     cdef Py_buffer* buffers
-    cdef Py_ssize_t n_buffers
+    cdef Py_ssize_t n_buffers, column_stride
 
     @staticmethod
     cdef Sources of(columns, Py_ssize_t n_columns, Span rows):
@@ -229,6 +229,7 @@ cdef class Sources:
         else:
             view = sources.hold(columns)
             is_matrix = view.ndim == 2
+            sources.column_stride = view.strides[is_matrix]
             _require_shape(view.shape[is_matrix] == n_columns, view.shape[0] if is_matrix else 1, rows)
             for column in range(n_columns):
                 sources.each[column] = Source(

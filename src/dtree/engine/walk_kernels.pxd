@@ -52,7 +52,7 @@ cdef extern from "walk.h" nogil:
         const uint32_t* level_pool
 
     ctypedef struct WalkKernels:
-        void descend_plain(const PlainNode*, const uint32_t*, const Source*, size_t, Walks*) noexcept nogil
+        void descend_plain(const PlainNode*, const uint32_t*, const Source*, Py_ssize_t, size_t, Walks*) noexcept nogil
         void encode(const Slot*, size_t, const Source*, size_t, size_t, uint16_t*, size_t) noexcept nogil
         void descend_packed(const Packed*, const uint16_t*, bint, Walks*) noexcept nogil
         void look_up(const void*, size_t, uint32_t*, size_t) noexcept nogil

@@ -129,7 +129,8 @@ cdef class PlainLayout(Layout):
 
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
         active_kernels().walk.descend_plain(
-            self.nodes, &self.level_pool[0], block.sources, block.rows.first + chunk.rows.first, walks
+            self.nodes, &self.level_pool[0], block.sources, block.column_stride,
+            block.rows.first + chunk.rows.first, walks,
         )
 
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil:

@@ -83,7 +83,7 @@ cdef class SparseLayout(Layout):
         cdef const double[::1] given = np.ascontiguousarray(matrix.data[non_zeros], np.float64)
         cdef double[::1] values = np.zeros(self.n_columns)
         cdef uint32_t[::1] first_nodes = np.empty(self.n_trees, np.uint32)
-        cdef Row row = Row(Block(NULL, Span(0, 1), NULL), &values[0], &first_nodes[0])
+        cdef Row row = Row(Block(NULL, Span(0, 1), NULL, 0), &values[0], &first_nodes[0])
         cdef Py_ssize_t index, at
         with nogil:
             for index in range(rows.size):
