@@ -55,7 +55,8 @@ pytest+=(--deselect=tests/model/test_model.py::test_ctrl_c_stops_a_prediction)
 case $mode in
 address)
     build gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-    PYTHONMALLOC=malloc run "$(gcc -print-file-name=libasan.so)" "${pytest[@]}" "$@"
+    runtimes="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libubsan.so)"
+    PYTHONMALLOC=malloc run "$runtimes" "${pytest[@]}" "$@"
     ;;
 thread)
     build gcc -fsanitize=thread
