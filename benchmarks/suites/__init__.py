@@ -34,4 +34,5 @@ SUITES = [
     "autoboost",
     "sweep",
     "growth",
+    "dask",
 ]
