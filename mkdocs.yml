@@ -15,6 +15,7 @@ nav:
       - pruning.md
       - boosting.md
       - autoboost.md
+      - dask.md
   - Understand:
       - explaining.md
       - importance.md

@@ -149,6 +149,10 @@ def run(bench: Bench) -> Output:
 
     (boosted,), (grown,) = boosting.values(), forest.values()
     fastest = float(np.min([boosted["lightgbm"].seconds, boosted["xgboost"].seconds]))
-    yield Target("Dask boosting: against the faster of LightGBM and XGBoost", 1, ratio(fastest, boosted["dtree"].seconds))
+    yield Target(
+        "Dask boosting: against the faster of LightGBM and XGBoost",
+        1,
+        ratio(fastest, boosted["dtree"].seconds),
+    )
     slowdown = ratio(grown["dtree"].seconds, grown["Local"].seconds)
     yield Target("Dask forest: time over a local fit's", 1.3, slowdown, at_most=True)

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 
 import dtree.dask
 from dtree import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from dtree.dask import crews, validation
+from dtree.dask import staffing, validation
 from dtree.engine import binning
 from tests.dask.clusters import Saboteur, assert_same_trees, cut, labelled, messy, only
 
@@ -70,7 +70,7 @@ def test_early_stopping_ends_in_the_same_round_as_a_local_fit(client):
 
 def test_neither_trees_nor_validation_rows_depend_on_the_workers(client, monkeypatch):
     monkeypatch.setattr(validation, "_STRETCH_ROWS", 1000)
-    monkeypatch.setattr(crews, "_FAN_OUT", 1)  # the third worker answers through the second
+    monkeypatch.setattr(staffing, "_FAN_OUT", 1)  # the third worker answers through the second
     booster = HistGradientBoostingClassifier(**SMALL, subsample=0.6, max_features=0.7, early_stopping=True)
     fits = []
     for n_workers, n_jobs in [(1, 2), (2, None), (3, None)]:
@@ -173,5 +173,5 @@ def test_a_refused_fit_names_the_cause_and_leaves_the_earlier_one(client, option
 
 def test_trees_too_large_to_send_are_refused(client, monkeypatch):
     monkeypatch.setattr("dtree.dask.boosting._MOST_HISTOGRAM_BYTES", 2**20)
-    with pytest.raises(ValueError, match="could have 150 leaves.*set max_leaf_nodes"):
+    with pytest.raises(ValueError, match=r"could have 150 leaves.*set max_leaf_nodes"):
         fit(HistGradientBoostingRegressor(max_leaf_nodes=None), VALUES)

@@ -63,7 +63,7 @@ def test_what_cannot_be_predicted_is_refused_at_once():
         dtree.dask.predict_proba(regressor, cut(X, 100))
     with pytest.raises(TypeError, match="must be a Dask frame"):
         dtree.dask.predict(regressor, cut(VALUES, 100))
-    with pytest.raises(ValueError, match="missing columns.*'town'"):
+    with pytest.raises(ValueError, match=r"missing columns.*'town'"):
         dtree.dask.predict(regressor, cut(X.drop(columns="town"), 100))
     with pytest.raises(ValueError, match="not fitted"):
         dtree.dask.predict(dtree.DecisionTreeRegressor(), cut(X, 100))

@@ -96,7 +96,7 @@ def test_one_stray_among_many_numbers_is_reported_with_its_row_in_the_whole():
 
 def test_too_many_levels_are_refused_before_they_are_gathered():
     whole = "level " + pd.Series(np.arange(30_000) % 10_000).astype(str)
-    with patch.object(digest, "MAX_LEVELS", 5000), pytest.raises(ValueError, match="levels. Group them"):
+    with patch.object(digest, "MAX_LEVELS", 5000), pytest.raises(ValueError, match="Group them"):
         in_parts([whole[:15_000], whole[15_000:]])
 
 

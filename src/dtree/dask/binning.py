@@ -1,8 +1,7 @@
 """Chooses the bins of a partitioned table, from the same sample of rows as a local fit."""
 
-from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
@@ -10,16 +9,16 @@ from numpy.typing import NDArray
 
 from dtree.dask.partitions import Partitions, merged
 from dtree.dask.shards import Place, Reading
-from dtree.engine.bin_search import equal_count_edges
-from dtree.engine.binning import ColumnBins, LevelTotals, level_bins, level_totals, sample_places
+from dtree.engine.binning import ColumnBins, LevelTotals, level_bins, level_totals, number_bins, sample_places
 from dtree.engine.losses import Floats, Loss
 
 # The sample is put together this many columns at a time, so that a wide one is never in one place.
 _BLOCK_COLUMNS = 16
+# Twice the bins: a column with no more distinct values than bins is then known in full.
+_MOST_RARE_VALUES = 512
 
 
-@dataclass
-class _Numbers:
+class _Numbers(NamedTuple):
     sampled: NDArray[np.floating]
     rare: NDArray[np.floating]
     """Distinct values, from the partitions whose sample has too few to fill the bins."""
@@ -83,8 +82,8 @@ def _sample(
     return [*blocks, np.array(targets, np.float64)]
 
 
-def _spaced(values: NDArray[np.floating], most: int = 512) -> NDArray[np.floating]:
-    distinct = np.unique(values)
+def _spaced(values: NDArray[np.floating]) -> NDArray[np.floating]:
+    distinct, most = np.unique(values), _MOST_RARE_VALUES
     return (
         distinct if len(distinct) <= most else distinct[np.arange(most) * (len(distinct) - 1) // (most - 1)]
     )
@@ -102,7 +101,4 @@ def _bins(block: Block, max_bins: int) -> list[ColumnBins]:
 
 
 def _number_bins(numbers: _Numbers, max_bins: int) -> ColumnBins:
-    edges = equal_count_edges(np.sort(numbers.sampled), max_bins)
-    if len(edges) < max_bins:  # the sample may have missed a rare value
-        edges = equal_count_edges(np.sort(np.append(numbers.sampled, numbers.rare)), max_bins)
-    return ColumnBins(len(edges) + 1, edges=edges)
+    return number_bins(numbers.sampled, lambda: np.append(numbers.sampled, numbers.rare), max_bins)

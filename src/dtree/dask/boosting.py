@@ -4,20 +4,22 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from dtree.dask.binning import choose_bins
 from dtree.dask.cluster import Cluster
-from dtree.dask.crews import Crews
 from dtree.dask.foreman import Lessons, Plan
 from dtree.dask.partitions import Partitions
 from dtree.dask.shards import Place, Reading
+from dtree.dask.staffing import Staffing
 from dtree.dask.survey import Survey, apportion, take_survey
 from dtree.dask.validation import hold_out_rows
-from dtree.engine.losses import Floats
+from dtree.engine.losses import Floats, Pinball
 from dtree.engine.tree import Tree
 from dtree.learn.boosting import Problem
 from dtree.learn.histogram_fit import BaseHistogramBoosting
 from dtree.learn.histories import Judge
+from dtree.learn.loss_names import value_loss
 from dtree.learn.weights import factors_by_class
 from dtree.table.limits import check_shape
 
@@ -29,7 +31,7 @@ def fit_boosting(
     booster: BaseHistogramBoosting, X: Any, y: Any, sample_weight: Any, cluster: Cluster
 ) -> None:
     booster._check_parameters()
-    if booster.loss in ("absolute_error", "huber", "quantile"):
+    if is_regressor(booster) and isinstance(value_loss(booster.loss, booster.quantile), Pinball):
         raise ValueError(
             f"loss={booster.loss!r} needs quantiles of each leaf's rows, which dtree.dask does not gather. "
             "Use 'squared_error', 'poisson', 'gamma' or a function, or fit on one machine."
@@ -73,25 +75,25 @@ def fit_boosting(
         is_watched=stops_early,
     )
     _check_tree_size(plan)
-    with closing(Crews(partitions, plan, places, held, problem.earlier, booster.n_jobs)) as crews:
-        rounds = _Rounds(crews)
+    with closing(Staffing(partitions, plan, places, held, problem.earlier, booster.n_jobs)) as staffing:
+        rounds = _Rounds(staffing)
         judges = [rounds.judge(which) for which in range(stops_early + holds_out)]
         booster._boost(problem, base, rounds.add, judges)
-    cluster.client.log_event("dtree", {"rounds": len(crews.settled), **rounds.traffic})
+    cluster.client.log_event("dtree", {"rounds": len(staffing.settled), **rounds.traffic})
 
 
 class _Rounds:
     """All that passes from one round to the next, so that no worker is needed for it."""
 
-    def __init__(self, crews: Crews) -> None:
-        self._crews = crews
+    def __init__(self, staffing: Staffing) -> None:
+        self._staffing = staffing
         self._lessons: Lessons | None = None
         self._losses: Floats | None = None
         self.traffic = {"trips": 0, "bytes": 0}
 
     def add(self, seed: int) -> list[Tree]:
         trees, settled, self._lessons = self._lead("grow_round", seed, self._lessons)
-        self._crews.settled.append(settled)
+        self._staffing.settled.append(settled)
         self._losses = None
         return trees
 
@@ -106,7 +108,7 @@ class _Rounds:
         return score
 
     def _lead(self, job: str, *arguments: Any) -> Any:
-        result, n_trips, n_bytes = self._crews.lead(job, *arguments)
+        result, n_trips, n_bytes = self._staffing.lead(job, *arguments)
         self.traffic["trips"] += n_trips
         self.traffic["bytes"] += n_bytes
         return result

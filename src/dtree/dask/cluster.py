@@ -1,5 +1,6 @@
 """What a fit asks of Dask: who the workers are, and a place for what they all need."""
 
+import copy
 import math
 import pickle
 from collections.abc import Callable
@@ -9,8 +10,10 @@ from uuid import uuid4
 import cloudpickle
 import dask
 from dask.sizeof import sizeof
-from distributed import Client, Future, get_client
+from distributed import Client, Future, get_client, get_worker
+from numpy.typing import NDArray
 
+from dtree.engine.threads import thread_count
 from dtree.table import Table
 
 # Dask starts to spill a worker's results at this share of its memory limit.
@@ -58,6 +61,22 @@ class Cluster:
         return self.client.submit(
             function, *arguments, workers=[worker.address], allow_other_workers=True, pure=False, **options
         )
+
+
+def worker_threads(n_jobs: int | None) -> int:
+    """In a task, `n_jobs=None` means the worker's own threads and not all of its machine's."""
+    return thread_count(n_jobs or get_worker().state.nthreads)
+
+
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """An array that has travelled may start anywhere in its message, and the engine needs whole words."""
+    return array.copy() if array.ctypes.data % 8 else array
+
+
+def aligned_table(table: Table) -> Table:
+    if table.is_sparse:
+        return Table(table.n_rows, copy.deepcopy(table.columns))
+    return Table(table.n_rows, [aligned(table.column(index)) for index in range(table.n_columns)])
 
 
 def _room(limit: float) -> float:

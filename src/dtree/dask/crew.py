@@ -11,10 +11,11 @@ from distributed import get_worker
 from distributed.protocol import to_serialize
 from numpy.typing import NDArray
 
+from dtree.dask.cluster import worker_threads
 from dtree.dask.foreman import Foreman, Plan
 from dtree.dask.shards import Place, Settled, Shard
 from dtree.engine.shard_tree import Workbench
-from dtree.engine.threads import map_in_threads, thread_count
+from dtree.engine.threads import map_in_threads
 
 
 class Roster(NamedTuple):
@@ -51,7 +52,7 @@ class Crew:
 
     def __init__(self, plan: Plan, n_jobs: int | None) -> None:
         self._plan, self._layout = plan, plan.layout()
-        self._n_threads = thread_count(n_jobs or get_worker().state.nthreads)
+        self._n_threads = worker_threads(n_jobs)
         self._shards: dict[int, Shard] = {}
         self._lock, self._attempt = threading.Lock(), 0
 

@@ -52,8 +52,8 @@ class Partitions:
             if is_lazy(values):
                 self._beside[place] = self._lined_up(name)
 
-    def apply(self, function: Callable[..., Any], index: int, *arguments: Any) -> Delayed:
-        """`function(X, y, sample_weight, *arguments)` on one partition."""
+    def apply(self, function: Callable[..., Any], index: int, *arguments: Any) -> Any:
+        """`function(X, y, sample_weight, *arguments)` on one partition, delayed."""
         y, weights = (pieces[index] for pieces in self._beside)
         task = dask.delayed(_apply, name=f"dtree-{function.__name__.strip('_')}")
         return task(function, index, self._X[index], y, weights, *arguments)

@@ -1,5 +1,6 @@
 """Predicts partition by partition, lazily."""
 
+import math
 from typing import Any
 from uuid import uuid4
 
@@ -102,7 +103,7 @@ def _check_columns(model: Model, X: dd.DataFrame | da.Array) -> None:
     source = Source()
     source.labels = X.columns.tolist() if isinstance(X, dd.DataFrame) else None
     source.shape = 0, X.shape[1]
-    if source.shape[1] == source.shape[1]:  # NaN where Dask does not know it
+    if not math.isnan(source.shape[1]):  # Dask may not know it
         model.schema.reader.locate(source)
 
 

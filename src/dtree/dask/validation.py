@@ -62,7 +62,10 @@ def _choose(
     codes = np.concatenate(marks)
     weights, y = (codes >= 0).astype(np.float64), np.maximum(codes, 0)
     problem = blank._replace(
-        data=blank.data._replace(y=y[:, np.newaxis]), y=y, weights=weights, seed=blank.seed + number
+        data=blank.data._replace(y=y[:, np.newaxis]),
+        y=y.astype(np.float64),
+        weights=weights,
+        seed=blank.seed + number,
     )
     n_spare = np.count_nonzero(weights) - np.count_nonzero(np.bincount(y, weights))
     may_hold = is_whole or (n_spare and 0 < n_held < np.count_nonzero(weights))

@@ -1,6 +1,6 @@
 """Chooses each column's bins. Bin 0 holds missing values; up to 255 more hold numbers or levels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,10 +70,7 @@ def choose_bins(
         if n_levels[index]:
             totals = level_totals(values[fitted], n_levels[index], targets[fitted], max_bins)
             return level_bins(totals, max_bins)
-        edges = equal_count_edges(np.sort(values[sampled]), max_bins)
-        if len(edges) < max_bins and sampled is not fitted:  # the sample may have missed a rare value
-            edges = equal_count_edges(np.sort(values[fitted]), max_bins)
-        return ColumnBins(len(edges) + 1, edges=edges)
+        return number_bins(values[sampled], None if sampled is fitted else lambda: values[fitted], max_bins)
 
     n_threads = min(n_threads, 1 + n_rows * table.n_columns // _VALUES_PER_THREAD)
     return map_in_threads(lambda _: bins_of, range(table.n_columns), n_threads)
@@ -85,6 +82,16 @@ def sample_places(n_rows: int) -> NDArray[np.intp]:
         return np.arange(n_rows)
     offsets = np.random.PCG64(0).random_raw(SAMPLE_ROWS) % (n_rows // SAMPLE_ROWS)
     return np.arange(SAMPLE_ROWS) * n_rows // SAMPLE_ROWS + offsets.astype(np.intp)
+
+
+def number_bins(
+    sample: NDArray[np.floating], more_values: Callable[[], NDArray[np.floating]] | None, max_bins: int
+) -> ColumnBins:
+    """If the sample leaves bins unused, it may have missed a rare value, and `more_values` decide."""
+    edges = equal_count_edges(np.sort(sample), max_bins)
+    if len(edges) < max_bins and more_values:
+        edges = equal_count_edges(np.sort(more_values()), max_bins)
+    return ColumnBins(len(edges) + 1, edges=edges)
 
 
 def level_totals(

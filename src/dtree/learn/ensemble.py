@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.grow import grow_trees
-from dtree.engine.ranks import presort
+from dtree.engine.ranks import RankTable, presort
 from dtree.engine.threads import thread_count
 from dtree.engine.tree import Tree
 from dtree.learn.bags import Bags, InBag, rebalancing
@@ -154,13 +154,15 @@ class BaseForest(SequenceOfMembers, SideBySide):
                 "Set oob_score=False, and score the forest on held-out rows."
             )
 
-    def _grow(self, data: TrainingData, bags: Bags, seeds: list[int]) -> list[Tree]:
+    def _grow(
+        self, data: TrainingData, bags: Bags, seeds: list[int], ranks: RankTable | None = None
+    ) -> list[Tree]:
         targets = targets_of(data, bags.weights, self.criterion)
         n_rows = n_weighted_rows(data, bags.weights)
         rules = rules_of(self, data, n_rows, random_cuts=self._random_cuts, in_ensemble=True)
         sample_of = rebalancing(bags.sampler(), data.y) if self._balances_each_sample else bags.sampler()
         n_threads = thread_count(self.n_jobs)
-        ranks = presort(data.table.columns, data.schema.n_levels, n_threads)
+        ranks = ranks or presort(data.table.columns, data.schema.n_levels, n_threads)
         with self._finishing(len(seeds), self.ccp_alpha) as finish:
             return grow_trees(ranks, targets, rules, seeds, sample_of, n_threads, finish)
 

@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.25
 _MOST_ATTEMPTS = 10
 
 
-class Crews:
+class Staffing:
     """A shard follows from its partition and the settled rounds, so a lost one is rebuilt bit for bit."""
 
     def __init__(
