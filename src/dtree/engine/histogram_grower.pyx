@@ -26,6 +26,7 @@ cdef struct Part:
     Search searches[2]
     int32_t first_column, stop_column
     int32_t* histogram  # of its shard
+    int32_t* rows  # where its spans count from: shards lie apart, since counting reads past a span's end
     int32_t* spans  # per bud: the start and stop of its rows in the shard
 
 
@@ -61,7 +62,7 @@ cdef class HistogramGrower(Planner):
         self.n_shards = self.team.size if shards_rows else 1
 
         self.cells = <uint64_t*>self.allocate(sizeof(uint64_t) * table.n_rows)
-        self.rows = <int32_t*>self.allocate(sizeof(int32_t) * (table.n_rows + LOOK_AHEAD))
+        self.rows = <int32_t*>self.allocate(sizeof(int32_t) * (table.n_rows + self.n_shards * LOOK_AHEAD))
         self.leaves = np.empty(table.n_rows, np.int32)
         self.spare = self.leaf_of = <int32_t*>address(self.leaves)  # free until the tree is whole
         cdef size_t histogram_bytes = sizeof(int32_t) * table.histogram_size
@@ -95,6 +96,7 @@ cdef class HistogramGrower(Planner):
         part.counter.columns, part.counter.bytes = table.columns, table.bytes
         part.counter.cell_of_row = self.cells
         part.counter.panels, part.counter.n_panels = table.panels + first, stop - first
+        part.rows = self.rows + (index * LOOK_AHEAD if index < self.n_shards else 0)
         if index < self.n_shards:
             part.spans = <int32_t*>self.allocate(4 * sizeof(int32_t) * self.max_leaves)
             part.spans[0] = first_row_of(index, self.n_shards, table.n_rows)
@@ -180,17 +182,17 @@ cdef class HistogramGrower(Planner):
         cdef int32_t start = part.spans[2 * self.parted], stop = part.spans[2 * self.parted + 1]
         cdef int32_t* spans = part.spans + 2 * bud.first_child
         spans[0], spans[3] = start, stop
-        spans[1] = spans[2] = start + part_by(&bud.cut, self.rows + start, stop - start, self.spare + start)
+        spans[1] = spans[2] = start + part_by(&bud.cut, part.rows + start, stop - start, self.spare + start)
 
     cdef inline void count_rows(self, Part* part, int32_t* histogram) noexcept nogil:
         cdef const int32_t* span = part.spans + 2 * self.counted
         part.counter.skips_rows = self.skips_rows
-        fill_histogram(&part.counter, self.rows + span[0], span[1] - span[0], histogram)
+        fill_histogram(&part.counter, part.rows + span[0], span[1] - span[0], histogram)
 
 
 cdef void _start_rows(HistogramGrower self, int index) noexcept nogil:
     cdef int32_t row, first = self.gradients.first(index), stop = self.gradients.first(index + 1)
-    cdef int32_t* rows = self.rows
+    cdef int32_t* rows = self.parts[index].rows
     active_kernels().boost.round_rows(
         &self.rounding, self.gradients.pull_of, self.gradients.hessian_of, self.gradients.weight_of,
         first, stop, self.cells,
@@ -250,7 +252,7 @@ cdef void _label_rows(HistogramGrower self, int index) noexcept nogil:
     if index >= self.n_shards:
         return
     cdef const int32_t* spans = self.parts[index].spans
-    cdef const int32_t* rows = self.rows
+    cdef const int32_t* rows = self.parts[index].rows
     cdef int32_t* leaf_of = self.leaf_of
     cdef int32_t bud, place, number, stop
     for bud in range(self.n_buds):
