@@ -19,7 +19,7 @@ def all_layouts(trees, n_columns):
     slots = Slots(plain)
     assert slots.are_enough
     packed = PackedLayout(plain, slots, trees)
-    return plain, packed, ToppedLayout(packed)
+    return plain, packed, ToppedLayout(packed, 128)
 
 
 def assert_naive_results(layouts, trees, X, columns=None):

@@ -32,8 +32,9 @@ _STEPS_TO_PACK_A_COLUMN = 4000
 _MIN_SHALLOW_ROWS = 32
 # A first call of fewer walks is over before the shallow layout could be derived.
 _MIN_FIRST_SHALLOW_WALKS = 20_000
-# Fewer rows walk from the roots sooner than the tops are asked of a whole bitmap.
-_MIN_TOPPED_ROWS = 48
+# Asking a split of a whole bitmap costs the same however few of its rows there are, so fewer rows get smaller
+# tops, and the fewest none. By the rows that a call needs: the rarity of the splits that its tops stop at.
+_TOPS = {256: 128, 24: 16}
 _LONE_TREE_ROWS = 2**16
 # Out of bag, one pass over the rows serves this many trees, at a bit each per row.
 _TREES_PER_PASS = 128
@@ -64,7 +65,7 @@ class Predictor:
         self._width = trees[0].width
         self._plain: PlainLayout | None = None
         self._best: Layout | None = None
-        self._topped: ToppedLayout | None = None
+        self._topped: dict[int, ToppedLayout] = {}
         self._sparse: SparseLayout | None = None
         self._shallow: ShallowLayout | None = None
 
@@ -157,11 +158,12 @@ class Predictor:
                 self._sparse = SparseLayout(PlainLayout(self._trees, self._n_columns))
             return self._sparse
         layout = self._best or self._derive(table.n_rows)
-        if table.n_rows < _MIN_TOPPED_ROWS or not isinstance(layout, PackedLayout):
-            return layout
-        if self._topped is None:
-            self._topped = ToppedLayout(layout)
-        return self._topped
+        for fewest_rows, rarity in _TOPS.items():
+            if table.n_rows >= fewest_rows and isinstance(layout, PackedLayout):
+                if rarity not in self._topped:
+                    self._topped[rarity] = ToppedLayout(layout, rarity)
+                return self._topped[rarity]
+        return layout
 
     def _shallow_for(self, table: Table) -> Layout | None:
         if self._width > 1 or table.n_rows < _MIN_SHALLOW_ROWS or table.is_sparse:

@@ -6,7 +6,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
-from libc.string cimport memset, strcmp
+from libc.string cimport memcpy, memset, strcmp
 
 from dtree.engine.walk_kernels cimport CACHE_LINE, FINISHED, MAX_WALKS, NOWHERE, TILE_ROWS, Source, Walks
 
@@ -105,8 +105,10 @@ cdef class Layout:
         cdef Py_ssize_t tree_stop = trees.first + trees.size
         for row in range(chunk_rows):
             walks.row[row] = self.place_of(row)
-        for cell in range(chunk_rows, chunk_trees * chunk_rows):
-            walks.row[cell] = walks.row[cell - chunk_rows]
+        cell = chunk_rows
+        while cell < chunk_trees * chunk_rows:
+            memcpy(walks.row + cell, walks.row, min(cell, chunk_trees * chunk_rows - cell) * sizeof(uint32_t))
+            cell *= 2
 
         tree = trees.first
         while tree < tree_stop:
@@ -132,6 +134,9 @@ cdef class Layout:
         cdef Py_ssize_t offset = first_row * self.width, group = chunk.trees.first % request.n_groups
         if request.totals:
             self.to_entries(reached, chunk.trees.size * n_rows)
+            if n_rows == 1 and self.width == 1 and request.n_groups == 1:
+                request.totals[offset] = self.leaf_values.sum(reached, chunk.trees.size, request.totals[offset])
+                return
         for tree in range(chunk.trees.first, chunk.trees.first + chunk.trees.size):
             if request.totals:
                 self.leaf_values.add(reached, n_rows, request.totals + group * request.group_size + offset)
@@ -161,6 +166,9 @@ cdef class Layout:
     cdef void start(self, const Block* block, Chunk chunk, uint32_t* nodes) noexcept nogil:
         """Writes the node from which each walk descends."""
         cdef Py_ssize_t tree, row
+        if chunk.rows.size == 1:
+            memcpy(nodes, &self.roots[chunk.trees.first], chunk.trees.size * sizeof(uint32_t))
+            return
         for tree in range(chunk.trees.size):
             for row in range(chunk.rows.size):
                 nodes[tree * chunk.rows.size + row] = self.roots[chunk.trees.first + tree]

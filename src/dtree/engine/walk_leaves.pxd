@@ -20,3 +20,4 @@ cdef class LeafValues:
     cdef int append_shares(self, summaries, uint32_t* entries) except -1
     cdef void fetch(self, Py_ssize_t first_tree, Py_ssize_t stop_tree) noexcept nogil
     cdef void add(self, const uint32_t* entries, Py_ssize_t n_rows, double* totals) noexcept nogil
+    cdef double sum(self, const uint32_t* entries, Py_ssize_t size, double total) noexcept nogil

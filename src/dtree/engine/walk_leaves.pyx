@@ -109,3 +109,11 @@ cdef class LeafValues:
                 totals[index] += values[entries[0] * width + index]
         else:
             active_kernels().walk.add_entries(values, width, entries, n_rows, totals)
+
+    cdef double sum(self, const uint32_t* entries, Py_ssize_t size, double total) noexcept nogil:
+        """Adds entries of width one to a single total, in order."""
+        cdef const double* values = &self.values[0]
+        cdef uint32_t entry
+        for entry in entries[:size]:
+            total += values[entry]
+        return total

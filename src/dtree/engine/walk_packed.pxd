@@ -20,7 +20,7 @@ cdef class PackedLayout(Layout):
     cdef PackedNode* nodes
     cdef Detour* detours
     cdef uint32_t[::1] origins  # each node's place in the plain layout
-    cdef uint8_t[::1] is_busy  # by node: whether enough rows reach it for a place in the top
+    cdef uint8_t[::1] rarity  # by node: one training row in this many reaches it; zero at a leaf
     cdef Py_ssize_t[::1] pool_starts, first_detours  # of each tree, and lastly the end
     cdef readonly Py_ssize_t n_detours
 

@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport UINT8_MAX, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from dtree.engine.arrays cimport Ints, ints_of
@@ -19,8 +19,6 @@ from dtree.engine.walk_leaves cimport NOTHING
 from dtree.engine.walk_plain cimport PlainLayout
 from dtree.engine.walk_slots cimport Slots
 
-# Asking a split of all rows costs about as much as this share of them taking a step each.
-cdef double BUSY_SHARE = 1.0 / 128
 # Encoded rows stay in the second-level cache if the trees are small. Large trees are the greater cost to
 # fetch, so more rows share each fetch.
 cdef Py_ssize_t MIN_BLOCK_BYTES = 2 ** 19, MAX_BLOCK_BYTES = 2 ** 23, BLOCK_BYTES_PER_NODE = 200
@@ -44,7 +42,7 @@ cdef class PackedLayout(Layout):
         self.width = plain.width
         self.nodes = <PackedNode*>self.allocate(n_nodes * sizeof(PackedNode))
         self.detours = <Detour*>self.allocate(n_nodes // 2 * sizeof(Detour))
-        self.origins, self.is_busy = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint8)
+        self.origins, self.rarity = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint8)
         self.packed = Packed(self.nodes, self.detours, &self.level_pool[0])
         self.nodes[NOWHERE] = packed_stop(LEAF_SLOT, NOTHING)
 
@@ -97,7 +95,7 @@ cdef class PackedLayout(Layout):
                 self.nodes[place] = packed_stop(LEAF_SLOT, nodes[node].entry)
                 continue
 
-            self.is_busy[place] = drafts[node].n_rows >= BUSY_SHARE * drafts[0].n_rows
+            self.rarity[place] = <uint8_t>min(drafts[0].n_rows / drafts[node].n_rows, UINT8_MAX)
             has_many_levels = self.slots.each[question.slot // SLOT_STEP].kind == LEVEL_CODES
             if has_many_levels or free - place > MAX_JUMP:
                 detour = self.detours + self.n_detours
@@ -133,7 +131,7 @@ cdef class PackedLayout(Layout):
 
     cdef void fetch(self, Span trees, Py_ssize_t n_rows) noexcept nogil:
         cdef Py_ssize_t first = trees.first, stop = first + trees.size
-        if self.roots[stop] - self.roots[first] > NODES_PER_WALK * n_rows * trees.size:
+        if self.roots[stop] - self.roots[first] > NODES_PER_WALK * (n_rows - 1) * trees.size:
             return
         stream_in(self.nodes + self.roots[first], self.nodes + self.roots[stop])
         self.leaf_values.fetch(first, stop)

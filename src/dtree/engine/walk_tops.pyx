@@ -28,16 +28,20 @@ cdef struct Member:
 
 @cython.final
 cdef class ToppedLayout(Layout):
-    """A block's memory holds its tiles, then each tree's exits, and then the bitmaps."""
+    """The tops are the splits that more than one training row in `rarity` reaches.
+
+    A block's memory holds its tiles, then each tree's exits, and then the bitmaps.
+    """
 
     cdef PackedLayout packed
     cdef Top* tops
     cdef TopGroup* groups
-    cdef Py_ssize_t n_bitmaps, group_trees
+    cdef Py_ssize_t rarity, n_bitmaps, group_trees
     cdef readonly Py_ssize_t n_top_splits
     cdef Py_ssize_t n_detours_below
 
-    def __init__(self, PackedLayout packed):
+    def __init__(self, PackedLayout packed, Py_ssize_t rarity):
+        self.rarity = rarity
         self.packed, self.leaf_values, self.roots = packed, packed.leaf_values, packed.roots
         self.n_trees, self.n_nodes, self.n_columns = packed.n_trees, packed.n_nodes, packed.n_columns
         self.width, self.most_steps, self.tile_size = packed.width, packed.most_steps, packed.tile_size
@@ -104,7 +108,7 @@ cdef class ToppedLayout(Layout):
 
     cdef inline uint32_t children_if_busy(self, uint32_t place) noexcept:
         """Zero for a node that has no place in a top."""
-        if not self.packed.is_busy[place]:
+        if not 0 < self.packed.rarity[place] < self.rarity:
             return 0
         cdef const Detour* detour = self.detour_at(self.packed.nodes[place])
         if not detour:
