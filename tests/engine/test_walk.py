@@ -8,6 +8,7 @@ from dtree.engine import simd
 from dtree.engine.walk_guard import check_tree
 from dtree.engine.walk_packed import PackedLayout
 from dtree.engine.walk_plain import PlainLayout
+from dtree.engine.walk_shallow import ShallowLayout
 from dtree.engine.walk_slots import Slots
 from dtree.engine.walk_tops import ToppedLayout
 from tests.engine import naive_walk
@@ -107,6 +108,18 @@ def test_more_trees_than_share_their_bitmaps_even_from_the_middle_of_a_group():
         totals = np.zeros(len(X))
         layout.add(X, totals, 1, 0, len(X), range(100, 260))
         assert_array_equal(totals / 160, naive_walk.mean(trees[100:260], X)[:, 0])
+
+
+@pytest.mark.parametrize("n_rows", [1, 33, 700])
+def test_small_trees_asked_of_all_rows_give_the_naive_bits(n_rows):
+    rng = np.random.default_rng(n_rows)
+    values, n_levels = np.append(rng.normal(size=900), AWKWARD), [0, 0, 9, 300]
+    trees = [random_tree(rng, random_shape(rng, size), n_levels, values) for size in [0, 255, 30, 3] * 4]
+    X, layout = random_rows(rng, n_rows, n_levels, values), ShallowLayout(trees, 4)
+    assert layout.is_usable
+    totals = np.zeros(n_rows)
+    layout.add(X, totals, 1, 0, n_rows)
+    assert_array_equal(totals / len(trees), naive_walk.mean(trees, X)[:, 0])
 
 
 def test_a_top_that_is_full_leaves_the_other_busy_splits_to_walks():

@@ -30,6 +30,8 @@ _STEPS_TO_PACK_A_NODE = 20
 _STEPS_TO_PACK_A_COLUMN = 4000
 # Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
 _MIN_SHALLOW_ROWS = 32
+# With its idling and adding, a walk through a tree of the shallow layout's size takes about this long.
+_STEPS_PER_SMALL_TREE = 10
 # A first call of fewer walks is over before the shallow layout could be derived.
 _MIN_FIRST_SHALLOW_WALKS = 20_000
 # Asking a split of a whole bitmap costs the same however few of its rows there are, so fewer rows get smaller
@@ -173,7 +175,8 @@ class Predictor:
             return None
         if self._shallow is None:  # threads that race here derive equal layouts
             self._shallow = ShallowLayout(self._trees, self._n_columns)
-        return self._shallow if self._shallow.is_usable else None
+        is_faster = _STEPS_TO_FILL_A_SLOT * self._shallow.n_slots < _STEPS_PER_SMALL_TREE * len(self._trees)
+        return self._shallow if self._shallow.is_usable and is_faster else None
 
     def _derive(self, n_rows: int) -> Layout:
         with _deriving:

@@ -5,4 +5,5 @@ from dtree.engine.walk import Layout
 
 class ShallowLayout(Layout):
     is_usable: bool
+    n_slots: int
     def __init__(self, trees: Sequence[Tree], n_columns: int) -> None: ...

@@ -29,7 +29,8 @@ cdef class ShallowLayout(Layout):
     cdef Slot* slots
     cdef Narrowing* narrowings
     cdef ShallowTree* trees
-    cdef Py_ssize_t n_slots, n_bytes, n_answers
+    cdef readonly Py_ssize_t n_slots
+    cdef Py_ssize_t n_bytes, n_answers
 
     def __init__(self, trees, Py_ssize_t n_columns):
         if max(tree.n_leaves for tree in trees) > MAX_LEAVES:
