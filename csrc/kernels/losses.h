@@ -217,8 +217,21 @@ static void round_rows(const Rounding *rounding, const double *pulls, const doub
             double nudge = (int32_t)((hash ^ hash >> 15) * 0x85ebca6bu) * 0x1p-32;
             cells[i] = cell_of(pulls[i] * pull_scale + nudge, hessians[i] * hessian_scale + nudge);
         }
-    if (weights)
-        for (size_t i = first; i < stop; i++) cells[i] = weights[i] > 0 ? cells[i] : 0;
+    if (!weights) return;
+    uint64_t has_copies = 0;
+    for (size_t i = first; i < stop; i++) {
+        cells[i] = weights[i] > 0 ? cells[i] : 0;
+        has_copies |= weights[i] >= 2 ? 1 : 0;
+    }
+    /* A row that weighs 2, 3 or 4 rounds as that many copies would, so that it breaks ties between cuts as they
+     * do. A block's sums have no room for the errors of more. */
+    for (size_t i = first; i < stop && has_copies && !dither; i++) {
+        double copies = weights[i];
+        if (copies == 2 || copies == 3 || copies == 4) {
+            uint64_t one = cell_of(pulls[i] / copies * pull_scale, hessians[i] / copies * hessian_scale);
+            cells[i] = (one - 1) * (uint64_t)copies + 1;
+        }
+    }
 }
 
 #undef EACH_ROW

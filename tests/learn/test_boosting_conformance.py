@@ -16,9 +16,6 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, dtree.HistGradientBoostingClassifier):
-        reason = "the check's 15 rows tie many splits exactly, and rounded gradients break those ties"
-        return {"check_sample_weight_equivalence_on_dense_data": reason}
     if not isinstance(estimator, dtree.AdaBoostRegressor | dtree.BaggingClassifier | dtree.BaggingRegressor):
         return {}
     reason = "other rows are drawn once rows are repeated, so the ensembles agree only on average"
