@@ -10,7 +10,7 @@ from benchmarks.report import mean_target, seconds_table, speedups
 from benchmarks.suites import Output
 
 # Training values, counted once per tree of a round, that get all the rounds.
-MOST_VALUES = 5_000_000
+MOST_VALUES = 3_000_000
 
 
 def run(bench: Bench) -> Output:

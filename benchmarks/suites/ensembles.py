@@ -10,7 +10,7 @@ from benchmarks.report import figures, mean_target, shares, speedups
 from benchmarks.suites import Output
 
 # The default number of rounds, and the most training values that get them all.
-FAMILIES = {"GradientBoosting": (100, 1_500_000), "AdaBoost": (50, 5_000_000), "Bagging": (10, 4_000_000)}
+FAMILIES = {"GradientBoosting": (100, 1_000_000), "AdaBoost": (50, 3_000_000), "Bagging": (10, 2_500_000)}
 
 
 def run(bench: Bench) -> Output:

@@ -9,9 +9,10 @@ from libc.string cimport memcpy, memset
 
 from dtree.engine.arrays cimport Doubles, Flags, Ints, doubles_of, flags_of, ints_of
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.walk cimport Block, Chunk, Layout, address
+from dtree.engine.walk cimport Block, Chunk, Layout, Span, address
 from dtree.engine.walk_kernels cimport (
     FLAG_BITS, LEVELS_IN_MASK, MAX_WALKS, MISSING_LEFT, NOWHERE, ON_LEVELS, LevelSet, PlainNode, Walks,
+    stream_in,
 )
 from dtree.engine.walk_leaves cimport NOTHING, LeafValues
 
@@ -23,6 +24,8 @@ cdef Py_ssize_t WORDS_PER_LEVEL = 16
 cdef Py_ssize_t BLOCK_VALUES = 2 ** 15
 # Each block finds every column anew, which in a very wide frame must not outweigh the walks.
 cdef Py_ssize_t MIN_BLOCK_ROWS = 128
+# Streaming in this many nodes takes about as long as the cache misses of one walk.
+cdef Py_ssize_t NODES_PER_WALK = 32
 
 
 @cython.final
@@ -126,6 +129,11 @@ cdef class PlainLayout(Layout):
         self.pool_size += abs(pooled.size)
         self.spare_words -= max(0, pooled.size - max(1, n_listed))
         return pooled
+
+    cdef void fetch(self, Span trees, Py_ssize_t n_rows) noexcept nogil:
+        cdef uint32_t first = self.roots[trees.first], stop = self.roots[trees.first + trees.size]
+        if stop - first <= NODES_PER_WALK * (n_rows - 1) * trees.size:
+            stream_in(self.nodes + first, self.nodes + stop)
 
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
         active_kernels().walk.descend_plain(

@@ -126,7 +126,7 @@ def directions_of(monotonic_cst: Any, data: TrainingData) -> NDArray[np.int8] | 
     directions = given.astype(np.int8)
     if len(unordered := np.flatnonzero((directions != 0) & (data.schema.n_levels > 0))):
         raise ValueError(
-            f"monotonic_cst constrains column {columns[unordered[0]].name!r}, a category with no order. "
+            f"monotonic_cst constrains column {columns[int(unordered[0])].name!r}, a category with no order. "
             "Give it 0, or make it an ordered category."
         )
     return directions if directions.any() else None
