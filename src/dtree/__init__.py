@@ -102,6 +102,8 @@ __all__ = sorted(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dask":
+        return import_module("dtree.dask")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'dtree' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_MODULE_OF[name]), name)

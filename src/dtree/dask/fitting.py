@@ -1,5 +1,6 @@
 """Hands an estimator to the fit of its family."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from distributed import Client
@@ -46,10 +47,11 @@ def fit(
     >>> booster.predict([[10], [990]]).tolist()
     [False, True]
     """
+    fit_family: Callable[..., None]
     if isinstance(estimator, BaseForest):
-        fit_forest(estimator, X, y, sample_weight, Cluster(client))
+        fit_family = fit_forest
     elif isinstance(estimator, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
-        fit_boosting(estimator, X, y, sample_weight, Cluster(client))
+        fit_family = fit_boosting
     else:
         kind = type(estimator)
         raise TypeError(
@@ -57,4 +59,7 @@ def fit(
             "dtree's RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, "
             "ExtraTreesRegressor, HistGradientBoostingClassifier or HistGradientBoostingRegressor."
         )
+    cluster = Cluster(client)
+    with cluster.client.as_current():  # for the parts of Dask that take no client
+        fit_family(estimator, X, y, sample_weight, cluster)
     return estimator

@@ -68,8 +68,7 @@ class Staffing:
         members = [(address, str(crew.key)) for address, crew in self._crew_on.items() if address in homes]
         self._attempt += 1
         news = News(self._attempt, self._n_told, self.settled[self._n_told :])
-        with self._client.as_current():
-            leader = Actor(Crew, *members[0])
+        leader = Actor(Crew, *members[0])
         try:
             lead = leader.lead
         except RuntimeError as error:
