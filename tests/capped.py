@@ -43,6 +43,7 @@ FITS = {
     "adaboost": (dtree.AdaBoostRegressor(n_estimators=2), X, Y),
     "exact boosting": (dtree.GradientBoostingClassifier(n_estimators=1), X, LABELS),
     "histogram boosting": (dtree.HistGradientBoostingClassifier(max_iter=2), FRAME, LABELS),
+    "automatic boosting": (dtree.AutoBoostRegressor(), FRAME.iloc[:1000, -3:], Y[:1000]),
 }
 
 
@@ -80,7 +81,7 @@ def sweep(prepare, job, is_whole):
 
 def sweep_fit(estimator, X, y):
     estimator.set_params(n_jobs=2, random_state=0)
-    earlier = dict(vars(estimator.fit(X[:200], y[:200])))
+    earlier = dict(vars(estimator.fit(X[:30], y[:30])))
 
     def fit():
         return [tree.summaries.values for tree in estimator.fit(X, y).model_.trees]

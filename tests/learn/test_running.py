@@ -69,3 +69,15 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_model(kind, n_jobs):
         signal.signal(signal.SIGINT, handler)
     assert time.monotonic() - started < 20, "the fit ran on to its end"
     assert estimator.predict([[0], [1]]).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("verbose", [0, 1])
+@pytest.mark.parametrize(
+    "kind", [dtree.RandomForestRegressor, dtree.GradientBoostingRegressor, dtree.AutoBoostRegressor]
+)
+def test_a_progress_bar_starts_no_thread(kind, verbose, monkeypatch):
+    started = []
+    monkeypatch.setattr("tqdm.std.TMonitor", lambda *arguments: started.append(arguments))
+    monkeypatch.setattr("tqdm.std.tqdm.monitor", None)
+    kind(verbose=verbose, random_state=0).fit(*noisy(20))
+    assert not started

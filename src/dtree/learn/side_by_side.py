@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from dtree.engine.pruning import prune
 from dtree.engine.tree import Tree
 from dtree.learn.bags import Bags, InBag
 from dtree.learn.base import ModelEstimator
 from dtree.learn.growth import seed_of
+from dtree.learn.progress import Bar
 from dtree.parameters import FLAG, NONE, Allowed, fraction, integer, is_integer
 from dtree.table.messages import warn
 
@@ -69,7 +69,7 @@ class SideBySide(ModelEstimator):
         if not self.verbose:
             yield partial(prune, ccp_alpha=ccp_alpha)
             return
-        with tqdm(desc=type(self).__name__, total=n_trees, unit="tree") as bar:
+        with Bar(desc=type(self).__name__, total=n_trees, unit="tree") as bar:
 
             def finish(tree: Tree) -> Tree:
                 bar.update()

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
-from tqdm import tqdm
 
 from dtree.learn.base import ModelEstimator
+from dtree.learn.progress import Bar
 from dtree.table import TrainingData
 
 
@@ -48,5 +48,5 @@ class StagedEstimator(OneOutputEstimator):
 def round_seeds(seed: int, first: int, stop: int, name: str, verbose: int = 0) -> Iterator[int]:
     """The seeds of some rounds, behind a progress bar if `verbose`. A round's seed depends on no other."""
     start = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    rounds = tqdm(range(first, stop), name, unit="round") if verbose else range(first, stop)
+    rounds = Bar(range(first, stop), name, unit="round") if verbose else range(first, stop)
     return ((start + index) % 2**32 for index in rounds)

@@ -4,8 +4,6 @@ import math
 import time
 from typing import Any, ClassVar, Self
 
-from tqdm import tqdm
-
 from dtree.engine.losses import Floats
 from dtree.engine.threads import thread_count
 from dtree.learn.auto.budget import Budget
@@ -15,6 +13,7 @@ from dtree.learn.auto.task import task_of
 from dtree.learn.auto.trials import chosen_trials
 from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier, Regressor
 from dtree.learn.growth import columns_tried, seed_of
+from dtree.learn.progress import Bar
 from dtree.learn.staged import OneOutputEstimator
 from dtree.model import Model
 from dtree.model.links import decisions
@@ -54,7 +53,7 @@ class BaseAutoBoost(OneOutputEstimator):
         columns_tried(None, data.schema)  # refuses a table of nothing but identifiers
         task = task_of(data, seed_of(self.random_state))
         deadline = math.inf if self.time_limit is None else began + _WORKING_SHARE * float(self.time_limit)
-        with tqdm(desc=type(self).__name__, unit=" rounds", disable=not self.verbose) as progress:
+        with Bar(desc=type(self).__name__, unit=" rounds", disable=not self.verbose) as progress:
             budget = Budget(task, deadline, thread_count(self.n_jobs), progress.update)
             schema, trees, base = blended(data.schema, refitted(task, budget, chosen_trials(task, budget)))
         self._adopt(Model(schema, trees, data.classes, 1, "sum", task.loss.link, base))
