@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from dtree.engine.shapers import HistogramRules
 from dtree.learn.auto.task import Task
 
+SMALL_ROWS = 1000
 _LARGE_ROWS = 10_000
 _GROWTH = 4
 
@@ -39,14 +40,14 @@ class Recipe(NamedTuple):
 
 def first_recipe(task: Task) -> Recipe:
     """Each node tries a few random cuts in a share of the columns, which smooths the sum of the trees."""
-    is_large = task.n_rows > _LARGE_ROWS
+    is_small, is_large = task.n_rows < SMALL_ROWS, task.n_rows > _LARGE_ROWS
     n_columns = len(task.schema.columns) - len(task.schema.ignored)
     return Recipe(
         HistogramRules(
             max_leaves=min(max(math.isqrt(task.n_rows // 12), 12), 128),
-            min_rows_leaf=min(max(task.n_rows // 10, 1), 5),
+            min_rows_leaf=min(max(task.n_rows // 10, 1), 2 if is_small else 5),
             l2=1.0,
             share_tried=min(max(0.5 if is_large else 0.35, 3 / n_columns), 1.0),
-            most_cuts=8 if is_large else 4,
+            most_cuts=1 if is_small else 8 if is_large else 4,
         )
     )

@@ -11,7 +11,7 @@ import numpy as np
 from dtree.engine.losses import Floats
 from dtree.learn.auto.budget import Budget
 from dtree.learn.auto.members import Member, Run, View
-from dtree.learn.auto.recipes import Recipe, first_recipe
+from dtree.learn.auto.recipes import SMALL_ROWS, Recipe, first_recipe
 from dtree.learn.auto.task import Rows, Task
 
 FAST_RATE = 0.2
@@ -20,8 +20,9 @@ _PATIENCE = 10
 _TOLERANCE = 3e-4
 # However slowly the target is learned, folds are added until they hold this many rows.
 _FEWEST_JUDGED_ROWS = 600
-# With fewer rows, which derived columns look useful is mostly chance.
-_DERIVING_ROWS = 1000
+_DERIVING_ROWS = 100
+# In a small table derived columns often win by chance, so they must cut the error to this share.
+_CLEAR_WIN = 0.85
 # Trees are only made deeper a second time if that leaves so many rows per leaf.
 _ROWS_PER_DEEPEST_LEAF = 25
 _N_VOTES = 8
@@ -56,6 +57,9 @@ def chosen_trials(task: Task, budget: Budget) -> list[tuple[Trial, float]]:
     contest = _first_contest(task, budget, folds)
     if task.n_rows >= _DERIVING_ROWS and contest.has_time_for(3) and contest.derive_columns():
         contest.enter([contest.best.recipe._replace(derives=True)], budget.halftime)
+        plain, derived = contest.trials
+        if task.n_rows < SMALL_ROWS and derived.error > _CLEAR_WIN * plain.error:
+            contest.trials.pop()
     middle = contest.best
     deeper = middle.recipe.deeper()
     if contest.has_time_for(3):
