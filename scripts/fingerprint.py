@@ -34,6 +34,7 @@ def fingerprint() -> str:
         (dtree.GradientBoostingClassifier(n_estimators=5), classes == 0),
         (dtree.HistGradientBoostingClassifier(max_iter=5), classes),
         (dtree.HistGradientBoostingRegressor(loss="poisson", max_iter=5), values),
+        (dtree.AutoBoostClassifier(), classes == 0),
     ]:
         estimator.set_params(random_state=0, categorical_features=[2]).fit(X, y).save(file := io.BytesIO())
         digest.update(file.getvalue())
