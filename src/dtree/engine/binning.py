@@ -104,7 +104,7 @@ def level_totals(
     unit = float(np.abs(targets).max(initial=0))
     counts, targets = np.bincount(codes, minlength=n_levels), targets / (unit or 1)
     means = np.bincount(codes, targets, n_levels) / np.maximum(counts, 1)
-    squares = np.bincount(codes, (targets - means[codes]) ** 2, n_levels)
+    squares = np.asarray(np.bincount(codes, (targets - means[codes]) ** 2, n_levels), np.float64)
     return LevelTotals(counts, means, squares, unit, not is_known.all())
 
 
