@@ -11,7 +11,7 @@
 enum {
     /* The lanes of the widest instruction set. Kernels read and write up to this many entries past an end. */
     PADDING = 16,
-    /* A set of rows must fit one 64-bit word. */
+    /* A set of rows must fit one 64-bit word. Up to there, comparing pairs beats counting into buckets. */
     ALL_PAIRS_LIMIT = 64,
     /* Above this, the rows of a node fill the lanes as well as its columns do. */
     SKIM_LIMIT = 16,
@@ -103,6 +103,11 @@ typedef struct {
     int32_t row; /* the cut is at its key */
 } SkimmedCut;
 
+/* What goes left of a class. */
+typedef struct {
+    int32_t n_rows, weight;
+} Share;
+
 /* The keys on either side of a cut, and what went left. */
 typedef struct {
     int32_t below, above;
@@ -140,6 +145,9 @@ typedef struct {
     /* Counts the rows from start to stop whose key is at most `cut`, and adds up their weights. */
     int32_t (*weigh_left)(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut,
                           int32_t *weight);
+    /* The same for each class's rows. */
+    void (*weigh_classes_left)(const int32_t *keys, const int32_t *weights, const Channel *classes, int32_t n_classes,
+                               int32_t cut, Share *shares);
     int64_t (*sum_left)(const int32_t *keys, const int64_t *amounts, int32_t start, int32_t stop, int32_t cut);
     /* Lists the rows whose key is above `first` and at most `last`. Returns their number. */
     int32_t (*pick_rows)(const int32_t *keys, int32_t n_rows, int32_t first, int32_t last, int32_t *picked);

@@ -22,6 +22,7 @@ const Kernels KERNELS = {
             .gather_columns = gather_columns,
             .replace_zeros = replace_zeros,
             .weigh_left = weigh_left,
+            .weigh_classes_left = weigh_classes_left,
             .sum_left = sum_left,
             .pick_rows = pick_rows,
             .partition = partition,

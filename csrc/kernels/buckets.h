@@ -73,8 +73,8 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
     VInt spare = int_sub(int_iota(), int_splat(LANES)), plane_size = int_splat((int32_t)pitch);
     const int32_t *keys = trial->keys, shift = trial->shift;
     int32_t cell_of[CHUNK_ROWS + PADDING], row_of[CHUNK_ROWS + PADDING];
-    for (int32_t start = 0; start < n_rows; start += CHUNK_ROWS) {
-        int32_t size = MIN(n_rows - start, CHUNK_ROWS), count = skips ? 0 : size, i;
+    for (ptrdiff_t start = 0; start < n_rows; start += CHUNK_ROWS) {
+        ptrdiff_t size = MIN(n_rows - start, CHUNK_ROWS), count = skips ? 0 : size, i;
         for (i = 0; i < size; i += LANES) {
             VInt key = int_load(keys + start + i);
             VInt bucket = int_select(int_equal(key, lowest), spare, int_shift_right(int_sub(key, origin), shift));
@@ -83,7 +83,7 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
                 uint32_t kept = ~mask_bits(int_equal(key, int_splat(common))) & ((1u << MIN(size - i, LANES)) - 1);
                 int_store_chosen(cell_of + count, kept, cell);
                 int_store_chosen(row_of + count, kept,
-                                 pairs ? int_add(int_iota(), int_splat(i)) : int_load(weights + start + i));
+                                 pairs ? int_add(int_iota(), int_splat((int32_t)i)) : int_load(weights + start + i));
                 count += count_bits(kept);
             } else {
                 int_store(cell_of + i, cell);
@@ -135,7 +135,7 @@ INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally 
     for (int32_t c = 0; c < screen->n_channels; c++) {
         int32_t *sums = tally->sums + c * tally->pitch, lowest = int_sum(int_load(sums - LANES));
         VInt carry = int_splat(lowest);
-        for (int32_t b = 0; b < n_buckets; b += LANES) {
+        for (ptrdiff_t b = 0; b < n_buckets; b += LANES) {
             VInt through = accumulate(int_load(sums + b), &carry);
             int_store(sums + b, through);
             int_store(weights + b, int_add(int_load(weights + b), through));
@@ -156,7 +156,7 @@ INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally 
             int_splat(int_sum(int_add(int_load_low_halves(rising - LANES), int_load_low_halves(falling - LANES))));
         VInt sum =
             int_splat(int_sum(int_add(int_load_high_halves(rising - LANES), int_load_high_halves(falling - LANES))));
-        for (int32_t b = 0; b < n_buckets; b += LANES) {
+        for (ptrdiff_t b = 0; b < n_buckets; b += LANES) {
             VInt rise = int_load_high_halves(rising + b);
             int_store(rises + b, rise);
             int_store(sums + b, accumulate(int_add(rise, int_load_high_halves(falling + b)), &sum));

@@ -6,14 +6,14 @@ enum { TINY_ROWS = 8, MOST_OUTPUTS_TOGETHER = 4 };
 /* Whether the lanes share one column, or each has its own and `keys` holds a vector per row. */
 typedef enum { ALONG, ACROSS } Lanes;
 
-INLINE VMask is_below(VInt limits, const int32_t *keys, int32_t row, Lanes lanes) {
+INLINE VMask is_below(VInt limits, const int32_t *keys, ptrdiff_t row, Lanes lanes) {
     return int_greater(limits, lanes == ACROSS ? int_load(keys + row * LANES) : int_splat(keys[row]));
 }
 
 INLINE VInt sum_below(VInt limits, const int32_t *keys, const int32_t *amounts, int32_t start, int32_t stop,
                       Lanes lanes) {
     VInt sum = int_splat(0);
-    for (int32_t i = start; i < stop; i++)
+    for (ptrdiff_t i = start; i < stop; i++)
         sum = int_add_where(sum, is_below(limits, keys, i, lanes), int_splat(amounts[i]));
     return sum;
 }
@@ -27,7 +27,7 @@ INLINE void sum_outputs_below(const Screen *screen, VInt limits, const int32_t *
         amounts[c] = first + c < 0 ? screen->weights : screen->amounts + (first + c) * screen->pitch;
         totals[c] = int_splat(0);
     }
-    for (int32_t i = 0; i < screen->n_rows; i++) {
+    for (ptrdiff_t i = 0; i < screen->n_rows; i++) {
         VMask below = is_below(limits, keys, i, lanes);
         for (int c = 0; c < count; c++) totals[c] = int_add_where(totals[c], below, int_splat(amounts[c][i]));
     }
@@ -112,7 +112,7 @@ INLINE VFloat screen_packed_cuts(const Screen *screen, Trial *trial, const int32
     VInt limits[2], both[2];
     for (int v = 0; v < n_vectors; v++)
         limits[v] = int_add(cuts_from(trial, n_rows, first + v * LANES), int_splat(1)), both[v] = int_splat(0);
-    for (int32_t j = 0; j < n_rows; j += 4)
+    for (ptrdiff_t j = 0; j < n_rows; j += 4)
         for (int v = 0; v < n_vectors; v++)
             both[v] = int_add(both[v], sum_below(limits[v], trial->keys + j, packed + j, 0, 4, ALONG));
     VFloat top = float_splat(NO_CUT);

@@ -9,9 +9,10 @@ INLINE VMask first_lanes(int32_t count) { return int_greater(int_splat(count), i
 
 static void place_rows(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places) {
     VInt first = int_splat(rows[0]), step = int_splat(stride);
-    int32_t i = 0;
-    for (; i + LANES < n_rows; i += LANES) int_store((int32_t *)places + i, int_mul(int_load(rows + i), step));
-    int_store((int32_t *)places + i, int_mul(int_select(first_lanes(n_rows - i), int_load(rows + i), first), step));
+    ptrdiff_t i = 0;
+    for (; i < n_rows - LANES; i += LANES) int_store((int32_t *)places + i, int_mul(int_load(rows + i), step));
+    int_store((int32_t *)places + i,
+              int_mul(int_select(first_lanes(n_rows - (int32_t)i), int_load(rows + i), first), step));
 }
 
 INLINE void gather_scaled(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places,
@@ -21,7 +22,7 @@ INLINE void gather_scaled(Trial *trial, int32_t n_rows, const RankSource *source
     VInt low = int_and(int_gather(base, places, scale), own_bytes), high = low;
     int32_t *keys = trial->keys;
     int_store(keys, low);
-    for (int32_t i = LANES; i < n_rows; i += LANES) {
+    for (ptrdiff_t i = LANES; i < n_rows; i += LANES) {
         VInt key = int_and(int_gather(base, places + i, scale), own_bytes);
         int_store(keys + i, key);
         low = int_min(low, key);
@@ -73,7 +74,7 @@ static int32_t gather_columns(const RankSource *sources, const int32_t *columns,
 
 static int32_t replace_zeros(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out) {
     VInt low = int_splat(INT32_MAX);
-    for (int32_t i = 0; i < n_rows; i += LANES) {
+    for (ptrdiff_t i = 0; i < n_rows; i += LANES) {
         VInt key = int_load(keys + i);
         VMask is_zero = int_equal(key, int_splat(0));
         low = int_min(low, int_select(is_zero, low, key));
@@ -89,11 +90,11 @@ INLINE int32_t sum_two_left(const int32_t *keys, const int32_t *first, const int
 #define ADD_WHERE(goes_left)                                                                     \
     first_sum = int_add_where(first_sum, goes_left, first ? int_load(first + i) : int_splat(1)); \
     second_sum = int_add_where(second_sum, goes_left, int_load(second + i))
-    int32_t i = start;
-    for (; i + LANES < stop; i += LANES) {
+    ptrdiff_t i = start;
+    for (; i < stop - LANES; i += LANES) {
         ADD_WHERE(int_greater(limit, int_load(keys + i)));
     }
-    ADD_WHERE(mask_and(int_greater(limit, int_load(keys + i)), first_lanes(stop - i)));
+    ADD_WHERE(mask_and(int_greater(limit, int_load(keys + i)), first_lanes(stop - (int32_t)i)));
 #undef ADD_WHERE
     *second_total = int_sum(second_sum);
     return int_sum(first_sum);
@@ -102,6 +103,12 @@ INLINE int32_t sum_two_left(const int32_t *keys, const int32_t *first, const int
 INLINE int32_t weigh_left(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut,
                           int32_t *weight) {
     return sum_two_left(keys, NULL, weights, start, stop, cut, weight);
+}
+
+static void weigh_classes_left(const int32_t *keys, const int32_t *weights, const Channel *classes, int32_t n_classes,
+                               int32_t cut, Share *shares) {
+    for (int32_t c = 0, start = 0; c < n_classes; start = classes[c++].stop)
+        shares[c].n_rows = weigh_left(keys, weights, start, classes[c].stop, cut, &shares[c].weight);
 }
 
 /* Compilers vectorise this as it stands. */
@@ -127,7 +134,7 @@ static int32_t pick_rows(const int32_t *keys, int32_t n_rows, int32_t first, int
 
 /* Copies whole vectors, then puts back the entries past the end, which belong to another node. */
 INLINE void append_right(int32_t *to, const int32_t *right, int32_t n_right, VInt beyond) {
-    for (int32_t i = 0; i < n_right; i += LANES) int_store(to + i, int_load(right + i));
+    for (ptrdiff_t i = 0; i < n_right; i += LANES) int_store(to + i, int_load(right + i));
     int_store(to + n_right, beyond);
 }
 

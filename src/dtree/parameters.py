@@ -20,6 +20,9 @@ Allowed = Mapping[str, Sequence[Option]]
 
 
 def is_integer(value: Any) -> bool:
+    # Asking an abstract class is slow, so the usual types come first.
+    if type(value) in (int, float):
+        return type(value) is int
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
@@ -61,14 +64,17 @@ def check_parameters(owner: str, values: Mapping[str, Any], allowed: Allowed) ->
     """Raises a ValueError for the first of the `allowed` parameters whose value fits none of its options."""
     for name, options in allowed.items():
         value = values[name]
-        if not any(option.matches(value) for option in options):
+        for option in options:
+            if option.matches(value):
+                break
+        else:
             *others, last = (option.description for option in options)
             choices = f"{', '.join(others)} or {last}" if others else last
             raise ValueError(f"The {name!r} parameter of {owner} must be {choices}, not {value!r}.")
 
 
 def _is_float(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, Integral)
+    return type(value) is float or (isinstance(value, Real) and not isinstance(value, Integral))
 
 
 def _is_finite(value: Any) -> bool:

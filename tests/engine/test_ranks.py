@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from dtree.engine.ranks import presort
+from dtree.engine.ranks import presort, rank_columns, table_of_ranked
 
 
 def assert_ranks_as_numpy_does(column):
@@ -39,6 +39,15 @@ def test_values_of_every_size_and_sign_are_sorted(n_rows):
     rng = np.random.default_rng(0)
     column = rng.choice([-1, 1, 1, 0, np.nan], n_rows) * 10.0 ** rng.uniform(-320, 308, n_rows)
     assert_ranks_as_numpy_does(column)
+
+
+def test_columns_that_were_ranked_apart_make_the_same_table():
+    X = np.random.default_rng(0).integers([3, 1000], size=(2000, 2)) / 4
+    ranked = rank_columns(X[:, :1], 1) + rank_columns([X[:, 1]], 1)
+    table = table_of_ranked(ranked, np.zeros(2, np.int32), len(X), 1)
+    for column in range(2):
+        ranks, values = table.column(column)
+        assert_array_equal(values[ranks], X[:, column])
 
 
 def test_strides_and_threads_change_no_rank():

@@ -138,6 +138,9 @@ void run_search(const SearchKernels *kernels) {
     gather(kernels);
     pass_over_rows(kernels, trials);
     Screen screen = draw_screen(channels);
+    Share shares[MAX_CHANNELS];
+    kernels->weigh_classes_left(trials->keys, weights, channels, screen.n_channels, trials->cut, shares);
+    RECORD("weigh_classes_left", shares, screen.n_channels);
     kernels->screen_cuts(&screen, trials, n_trials);
     record_tops("screen_cuts");
     if (n_rows <= ALL_PAIRS_LIMIT) {

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from dtree.dask.cluster import Cluster, Worker, aligned, aligned_table, worker_threads
 from dtree.dask.survey import apportion
-from dtree.engine.ranks import RankTable
+from dtree.engine.ranks import table_of_ranked
 from dtree.engine.tree import Tree
 from dtree.learn.ensemble import BaseForest, Nursery
 from dtree.table import Table, TrainingData
@@ -86,5 +86,5 @@ def _grow(recipe: BaseForest, seeds: list[int], data: TrainingData, ranked: list
     ranks = None
     if ranked:
         columns = [tuple(map(aligned, column)) for block in ranked for column in block]
-        ranks = RankTable(columns, data.schema.n_levels, len(data.y), forest.n_jobs)  # type: ignore[call-arg]
+        ranks = table_of_ranked(columns, data.schema.n_levels, len(data.y), forest.n_jobs)
     return forest._grow(data, Nursery(forest, data).bags, seeds, ranks)

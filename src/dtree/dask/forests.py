@@ -23,8 +23,7 @@ from dtree.dask.forest_jobs import (
 from dtree.dask.forest_samples import Samples
 from dtree.dask.partitions import Partitions, is_lazy
 from dtree.dask.survey import Survey, read_partition, take_survey
-from dtree.engine.ranks import _Ranker  # type: ignore[attr-defined]
-from dtree.engine.threads import map_in_threads
+from dtree.engine.ranks import rank_columns
 from dtree.engine.tree import Tree
 from dtree.learn.bags import InBag
 from dtree.learn.ensemble import BaseForest, Nursery
@@ -138,8 +137,7 @@ def _side_by_side(blocks: Sequence[Table]) -> Table:
 
 
 def _rank(block: Table, n_jobs: int | None) -> list[Any]:
-    columns = aligned_table(block).columns
-    return map_in_threads(lambda _: _Ranker(block.n_rows).rank, columns, worker_threads(n_jobs))
+    return rank_columns(aligned_table(block).columns, worker_threads(n_jobs))
 
 
 def _out_of_bag(given: tuple[Any, Any, Any], data: TrainingData, blocks: list[Table]) -> NDArray[np.float64]:

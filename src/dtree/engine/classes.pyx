@@ -17,13 +17,14 @@ cdef double SUM_ROUNDING = 2.0 ** -48
 
 cdef class ClassCriterion(Criterion):
     def __cinit__(self, targets, rules, Py_ssize_t n_rows):
-        self.parent_groups = np.empty((self.width, 3), np.int32)
+        self.parent_groups, self.share_memory = np.empty((self.width, 3), np.int32), np.empty((self.width, 2), np.int32)
+        self.channel_of_row = np.empty(n_rows, np.int32)
         self.has_screen, self.amount_unit = True, 1
 
     cdef int open(self, const Node* node) except -1 nogil:
         cdef int32_t c, i, start = 0
         cdef int64_t total, weight = 0
-        self.node, self.n_channels = node, node.n_groups
+        self.node, self.n_channels, self.knows_channels = node, node.n_groups, False
         if self.row_weights != NULL:
             self.weigh_rows()
         for c in range(node.n_groups):
@@ -105,14 +106,28 @@ cdef class ClassCriterion(Criterion):
         self.estimate_per_gain = scale / self.gain_unit
         self.screen.packs = self.n_scored == 1 and whole < 1 << PACKED_WEIGHT_BITS
 
+    cdef void list_channels(self) noexcept nogil:
+        cdef int32_t* channel_of_row = &self.channel_of_row[0]
+        cdef Py_ssize_t c, i, start = 0
+        if not self.knows_channels:
+            for c in range(self.n_channels):
+                for i in range(start, self.channels[c].stop):
+                    channel_of_row[i] = c
+                start = self.channels[c].stop
+            self.knows_channels = True
+
     cdef int32_t sum_left(self, const int32_t* keys, int32_t cut, int64_t* weight) noexcept nogil:
         """Fills `left` with the totals of a cut. Returns the number of rows on its left."""
+        cdef const Share* shares = self.weigh_classes_left(keys, cut)
         cdef int32_t c, start = 0, n_left = 0
-        weight[0] = 0
+        cdef int64_t total, whole = 0
         for c in range(self.n_channels):
-            n_left += self.weigh_left(keys, start, self.channels[c].stop, cut, &self.left[c])
-            weight[0] += self.left[c]
-            start = self.channels[c].stop
+            total = shares[c].weight
+            if self.row_weights != NULL:
+                total = self.kernels.sum_left(keys, &self.weights[0], start, self.channels[c].stop, cut)
+                start = self.channels[c].stop
+            self.left[c], whole, n_left = total, whole + total, n_left + shares[c].n_rows
+        weight[0] = whole
         return n_left
 
     cdef int score_cuts(
@@ -121,7 +136,13 @@ cdef class ClassCriterion(Criterion):
         cdef int64_t weight
         cdef int32_t i, n_left = self.sum_left(keys, first, &weight)
         gains[0] = self.gain_of_totals(weight) if self.allows_totals(n_left, weight) else no_gain()
-        if n_items and self.n_scored > 2 and self.least_gain > 0:
+        if n_items == 0:
+            return 0
+        if self.is_plain():
+            self.score_plain_cuts(NULL, weight, items, n_items, gains + 1)
+            return 0
+        self.list_channels()
+        if self.n_scored > 2 and self.least_gain > 0:
             self.score_promising_cuts(n_left, weight, items, n_items, gains + 1)
             return 0
         for i in range(n_items):
@@ -137,24 +158,25 @@ cdef class ClassCriterion(Criterion):
     ) noexcept nogil:
         """A running sum over the classes takes constant time, but cancels too much to do more than reject."""
         cdef bint logarithmic = self.screen.logarithmic
+        cdef const int32_t* channel_of_row = &self.channel_of_row[0]
+        cdef const int64_t* totals = &self.totals[0]
+        cdef int64_t* lefts = &self.left[0]
         cdef double whole_sum = 0, left_sum, right_sum, estimate
-        cdef int32_t c, i
-        cdef int64_t moved, left, right
-        left_sum = right_sum = (n_items + self.n_channels) * SUM_ROUNDING * _term(self.weight, logarithmic)
+        cdef Py_ssize_t c, i
+        cdef int64_t moved, left, right, whole = self.weight
+        left_sum = right_sum = (n_items + self.n_channels) * SUM_ROUNDING * _term(whole, logarithmic)
         for c in range(self.n_channels):
-            whole_sum += _term(self.totals[c], logarithmic)
-            left_sum += _term(self.left[c], logarithmic)
-            right_sum += _term(self.totals[c] - self.left[c], logarithmic)
-        cdef double bar = self.least_gain + _purity(whole_sum, self.weight, logarithmic)
+            whole_sum += _term(totals[c], logarithmic)
+            left_sum += _term(lefts[c], logarithmic)
+            right_sum += _term(totals[c] - lefts[c], logarithmic)
+        cdef double bar = self.least_gain + _purity(whole_sum, whole, logarithmic)
         for i in range(n_items):
-            c, moved = self.channel_of(index_of(items[i])), self.weight_of(index_of(items[i]))
-            left, right = self.left[c], self.totals[c] - self.left[c]
+            c, moved = channel_of_row[index_of(items[i])], self.weight_of(index_of(items[i]))
+            left, right = lefts[c], totals[c] - lefts[c]
             left_sum += _term(left + moved, logarithmic) - _term(left, logarithmic)
             right_sum += _term(right - moved, logarithmic) - _term(right, logarithmic)
-            self.left[c] += moved
-            weight += moved
-            gains[i] = no_gain()
-            estimate = _purity(left_sum, weight, logarithmic) + _purity(right_sum, self.weight - weight, logarithmic)
+            lefts[c], weight, gains[i] = left + moved, weight + moved, no_gain()
+            estimate = _purity(left_sum, weight, logarithmic) + _purity(right_sum, whole - weight, logarithmic)
             if estimate >= bar and ends_a_key(items, i, n_items) and self.allows_totals(n_left + i + 1, weight):
                 gains[i] = self.gain_of_totals(weight)
 
@@ -170,24 +192,30 @@ cdef class ClassCriterion(Criterion):
             start = self.channels[c].stop
 
     cdef double share_out(self, const int32_t* keys, int32_t cut, Node* left, Node* right) noexcept nogil:
+        cdef const Share* shares = self.weigh_classes_left(keys, cut)
+        cdef Group* groups = left.groups  # the node's own, which those of the left child overwrite
         cdef Group* rest = <Group*>&self.parent_groups[0, 0]
-        cdef Group group
-        cdef int32_t c, start = 0, n_rows, count, n_left = 0, n_left_groups = 0, n_right_groups = 0
+        cdef Py_ssize_t c, n_left = 0, n_left_groups = 0, n_right_groups = 0
+        cdef int32_t label, n_rows, count
         cdef int64_t weight = 0
         for c in range(self.n_channels):
-            group = self.node.groups[c]
-            n_rows = self.kernels.weigh_left(keys, self.node.counts, start, start + group.n_rows, cut, &count)
-            left.groups[n_left_groups] = Group(group.label, n_rows, count)
-            rest[n_right_groups] = Group(group.label, group.n_rows - n_rows, group.count - count)
-            n_left_groups += n_rows > 0
-            n_right_groups += n_rows < group.n_rows
-            start, n_left, weight = start + group.n_rows, n_left + n_rows, weight + count
-        left.n_groups, right.n_groups, right.groups = n_left_groups, n_right_groups, left.groups + n_left
+            label, n_rows, count = groups[c].label, groups[c].n_rows, groups[c].count
+            _fill(&groups[n_left_groups], label, shares[c].n_rows, shares[c].weight)
+            _fill(&rest[n_right_groups], label, n_rows - shares[c].n_rows, count - shares[c].weight)
+            n_left_groups += shares[c].n_rows > 0
+            n_right_groups += shares[c].n_rows < n_rows
+            n_left, weight = n_left + shares[c].n_rows, weight + shares[c].weight
+        left.n_groups, right.n_groups, right.groups = n_left_groups, n_right_groups, groups + n_left
         for c in range(n_right_groups):
-            right.groups[c] = rest[c]
+            _fill(&groups[n_left + c], rest[c].label, rest[c].n_rows, rest[c].count)
         if self.row_weights != NULL:
-            weight = self.kernels.sum_left(keys, &self.weights[0], 0, start, cut)
+            weight = self.kernels.sum_left(keys, &self.weights[0], 0, self.node.n_rows, cut)
         return <double>weight / self.weight
+
+
+cdef inline void _fill(Group* group, int32_t label, int32_t n_rows, int32_t count) noexcept nogil:
+    """Field by field: reading a whole struct that has just been written in parts stalls the CPU."""
+    group.label, group.n_rows, group.count = label, n_rows, count
 
 
 cdef inline double _term(double total, bint logarithmic) noexcept nogil:

@@ -3,8 +3,9 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from dtree.engine.branch cimport Branch, Node
 from dtree.engine.draft cimport Draft
-from dtree.engine.impurity cimport log_gain, square_gain
+from dtree.engine.impurity cimport excess_of, log_gain, square_gain
 from dtree.engine.kernels cimport Channel, Screen, SearchKernels
+from dtree.engine.sorting cimport index_of
 
 cdef enum:
     # Weights that are not counts become integers that add up to less than 2^EXACT_BITS in each node,
@@ -114,9 +115,33 @@ cdef class Criterion:
         cdef double excess, terms = 0
         cdef int32_t c
         for c in range(self.first_scored, self.first_scored + self.n_scored):
-            excess = (self.left[c] * right - (self.totals[c] - self.left[c]) * left) * per_weight
+            excess = excess_of(self.left[c], self.totals[c] - self.left[c], left, right, per_weight)
             terms += log_gain(excess, self.rates[c], left, right) if self.screen.logarithmic else excess * excess
         return self.gain_unit * (terms if self.screen.logarithmic else square_gain(terms, left, right))
+
+    cdef inline bint is_plain(self) noexcept nogil:
+        """Whether every cut is allowed, and its gain is the square of one channel's excess."""
+        return self.n_scored == 1 and not (self.screen.logarithmic or self.rules_out_cuts or self.direction)
+
+    cdef inline void score_plain_cuts(
+        self, const int64_t* amounts, int64_t weight, const uint64_t* items, int32_t n_items, double* gains
+    ) noexcept nogil:
+        """`gain_of_totals` after each item, with everything in registers. `amounts` is NULL for two classes."""
+        cdef const int32_t* counts = self.node.counts
+        cdef const int64_t* weights = NULL if self.row_weights == NULL else &self.weights[0]
+        cdef int64_t own, whole = self.weight
+        cdef int64_t left = self.left[self.first_scored], total = self.totals[self.first_scored]
+        cdef double excess, gain, per_weight = 1.0 / whole, unit = self.gain_unit
+        cdef int32_t i, place, second_class = self.channels[0].stop
+        cdef bint scores_second = self.first_scored
+        for i in range(n_items):
+            place = index_of(items[i])
+            own = counts[place] if weights == NULL else weights[place]
+            weight += own
+            left += own * ((place >= second_class) == scores_second) if amounts == NULL else amounts[place]
+            excess = excess_of(left, total - left, weight, whole - weight, per_weight)
+            gain = unit * square_gain(excess * excess, weight, whole - weight)
+            gains[i] = gain if ends_a_key(items, i, n_items) else no_gain()
 
 
 cdef inline bint ends_a_key(const uint64_t* items, int32_t i, int32_t n_items) noexcept nogil:

@@ -47,6 +47,7 @@ cdef class CustomCriterion(ClassCriterion):
     ) except -1 nogil:
         cdef int64_t weight
         cdef int32_t i, n_left = self.sum_left(keys, first, &weight)
+        self.list_channels()
         for i in range(n_items + 1):
             if i:
                 weight += self.move_left(index_of(items[i - 1]))

@@ -15,10 +15,6 @@ cdef enum:
     SORT
     ONE_CUT
 
-cdef enum:
-    # Above this, counting into buckets beats comparing every pair of rows.
-    ALL_PAIRS_MAX_ROWS = 48
-
 
 cdef struct Choice:
     Trial* trial  # NULL while there is none
@@ -91,10 +87,8 @@ cdef class CutSearch:
             self.is_screen_ready = True
 
     cdef inline int choose_strategy(self) noexcept nogil:
-        if self.forced_strategy == AUTOMATIC:
-            return ALL_PAIRS if self.node.n_rows <= ALL_PAIRS_MAX_ROWS else BUCKETS
-        if self.forced_strategy == ALL_PAIRS and self.node.n_rows > ALL_PAIRS_LIMIT:
-            return BUCKETS
+        if self.forced_strategy == AUTOMATIC or self.forced_strategy == ALL_PAIRS:
+            return ALL_PAIRS if self.node.n_rows <= ALL_PAIRS_LIMIT else BUCKETS
         return self.forced_strategy
 
     cdef inline float bar_for(self, double gain) noexcept nogil:

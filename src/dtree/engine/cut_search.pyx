@@ -22,15 +22,13 @@ cdef enum:
     MIN_BUCKETS = 31
     MAX_BUCKETS = 1024
     # A bucket per key needs neither bounds nor sorting, which is worth this many times the buckets.
-    EXACT_BUCKETS_WORTH = 6
+    EXACT_BUCKETS_WORTH = 4
     # Sorting a row and scoring its cut takes about this many times as long as passing over it.
     SORT_COST = 16
 
 
 @cython.final
 cdef class CutSearch:
-    """The keys of every trial must lie in `keys`."""
-
     def __cinit__(self, RankTable table, Criterion criterion, rules, Py_ssize_t most_trials, Py_ssize_t n_keys):
         self.kernels, self.criterion, self.columns = &active_kernels().search, criterion, table.columns
         self.forced_strategy = rules.strategy if criterion.has_screen else SORT
@@ -41,7 +39,8 @@ cdef class CutSearch:
         self.directions = rules.monotonic if self.is_monotonic else np.zeros(table.n_columns, np.int8)
 
         cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING
-        self.keys, self.bounds = np.empty(n_keys, np.int32), np.empty(n_keys, np.float32)
+        self.keys = np.empty(n_keys, np.int32)
+        self.bounds = np.empty(most_trials * (MAX_BUCKETS + 2 * PADDING), np.float32)
         self.picked, self.gains = np.empty(2 * pitch, np.int32), np.empty(pitch)
         self.items, self.spare = np.empty((2, pitch), np.uint64)
         scratch_bytes = screen_scratch_bytes(table.n_rows, criterion.width, criterion.has_amounts, MAX_BUCKETS + 2)
@@ -97,16 +96,20 @@ cdef class CutSearch:
         cdef bint is_new_node = not self.has_screened
         self.prepare_screen()
         self.has_screened = True
+        cdef float* bounds = &self.bounds[0]
         for t in range(n_trials):
-            trials[t].bounds = &self.bounds[0] + (trials[t].keys - &self.keys[0])
+            trials[t].bounds = bounds
+            if self.strategy == BUCKETS:
+                trials[t].shares_buckets = t + 1 < n_trials and trials[t + 1].missing_side == MISSING_GO_LEFT
+                self.plan_buckets(&trials[t])
+                bounds += (trials[t].n_buckets // PADDING + 1) * PADDING
+            else:
+                bounds += ALL_PAIRS_LIMIT
         if self.strategy == ALL_PAIRS:
             self.kernels.screen_pairs(&self.criterion.screen, trials, n_trials)
         elif self.strategy == ONE_CUT:
             self.screen_random_cuts(trials, n_trials)
         else:
-            for t in range(n_trials):
-                trials[t].shares_buckets = t + 1 < n_trials and trials[t + 1].missing_side == MISSING_GO_LEFT
-                self.plan_buckets(&trials[t])
             self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, is_new_node)
         cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain, per_scale = 1 / scale
         for t in range(n_trials):
@@ -136,8 +139,8 @@ cdef class CutSearch:
         cdef int32_t n_rows = self.node.n_rows, span = trial.high - trial.low
         cdef int32_t wanted = min(max(n_rows // (BUCKET_COST + self.criterion.n_scored), MIN_BUCKETS), MAX_BUCKETS)
         trial.shift = 0
-        if span >= min(EXACT_BUCKETS_WORTH * wanted, n_rows, MAX_BUCKETS):
-            trial.shift = bit_length((span - 1) // min(wanted, n_rows - 1))
+        if span >= min(EXACT_BUCKETS_WORTH * wanted, MAX_BUCKETS):
+            trial.shift = bit_length((span - 1) // wanted)
         trial.n_buckets = 2 + ((span - 1) >> trial.shift)
 
     cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil:

@@ -8,11 +8,12 @@ from libc.string cimport memcpy
 
 from dtree.engine.thresholds cimport threshold_between
 
+cdef object INTS = np.dtype(np.int32), FLOATS = np.dtype(np.float64)
 cdef dict DTYPES = {
-    COLUMN: np.int32, THRESHOLD: np.float64, MISSING_LEFT: np.bool_, LEVEL_COUNTS: np.int32, LEVELS: np.int32,
-    N_ROWS: np.int32, WEIGHT: np.float64, IMPURITY: np.float64, VALUES: np.float64, CLASS_COUNTS: np.int32,
-    CLASSES: np.int32,
+    COLUMN: INTS, THRESHOLD: FLOATS, MISSING_LEFT: np.dtype(bool), LEVEL_COUNTS: INTS, LEVELS: INTS,
+    N_ROWS: INTS, WEIGHT: FLOATS, IMPURITY: FLOATS, VALUES: FLOATS, CLASS_COUNTS: INTS, CLASSES: INTS,
 }
+cdef dict EMPTY = {array: np.frombuffer(b"", dtype) for array, dtype in DTYPES.items()}  # read-only, so all share them
 
 
 @cython.final
@@ -62,6 +63,6 @@ cdef class Draft:
         taken = []
         for array, dtype in DTYPES.items():
             buffer = &self.arrays[<int>array]
-            taken.append(np.frombuffer(buffer.data[:buffer.size] if buffer.size else b"", dtype))
+            taken.append(np.frombuffer(buffer.data[:buffer.size], dtype) if buffer.size else EMPTY[array])
             buffer.size = 0
         return tuple(taken)

@@ -4,12 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t, uint64_t
 
-from dtree.engine.stream cimport next_below, next_fraction, next_word
-
-
-cdef inline uint64_t _stream_of(uint64_t seed) noexcept:
-    seed = ~seed  # a tree's own stream starts from the seed itself
-    return next_word(&seed)
+from dtree.engine.stream cimport next_below, next_fraction, stream_of_rows
 
 
 def draw_weights(
@@ -18,7 +13,7 @@ def draw_weights(
     """Keeps the weights of `n_drawn` of the `n_fitted` rows that have one, and gives the others zero."""
     drawn_array = np.empty(n_rows)
     cdef double[::1] drawn = drawn_array
-    cdef uint64_t stream = _stream_of(seed)
+    cdef uint64_t stream = stream_of_rows(seed)
     cdef Py_ssize_t row, is_drawn
     cdef bint has_weights = weights is not None
     cdef double weight
@@ -39,7 +34,7 @@ def draw_counts(const double[::1] weights, Py_ssize_t n_draws, uint64_t seed):
     count_array = np.zeros(n_rows, np.int32)
     cdef int32_t[::1] counts = count_array
     cdef int32_t[::1] first_row = np.zeros(n_rows + 2, np.int32)  # of each equal cell of the weight
-    cdef uint64_t stream = _stream_of(seed)
+    cdef uint64_t stream = stream_of_rows(seed)
     with nogil:
         for row in range(n_rows):
             first_row[<Py_ssize_t>(running[row] / per_cell) + 1] += 1

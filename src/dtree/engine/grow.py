@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ _TASKS_PER_THREAD = 16
 _MAX_FORK_DEPTH = 24
 # Trees with fewer rows times columns spend so much of their time holding the GIL that threads slow them.
 _VALUES_PER_THREADED_TREE = 1 << 11
+# On the calling thread, Ctrl-C raises by itself.
+_NEVER_CANCELLED = threading.Event()
 
 
 def grow_tree(
@@ -37,14 +40,24 @@ def grow_tree(
     task_rows = max(root.n_rows // (_TASKS_PER_THREAD * n_threads), _VALUES_PER_TASK // ranks.n_columns)
     subtrees_are_independent = rules.max_leaves >= UNLIMITED and not rules.in_ensemble
     if n_threads == 1 or root.n_rows <= 2 * task_rows or not subtrees_are_independent:
-        return _as_tree(Grower(ranks, targets, rules, threading.Event()).grow(root), targets)
+        return _as_tree(Grower(ranks, targets, rules, _NEVER_CANCELLED).grow(root), targets)
+    return _grow_in_threads(partial(Grower, ranks, targets, rules), root, task_rows, n_threads, targets)
 
+
+def _grow_in_threads(
+    new_grower: Callable[[threading.Event], Grower],
+    root: Branch,
+    task_rows: int,
+    n_threads: int,
+    targets: Targets,
+) -> Tree:
+    """Splits the top nodes one by one, and hands out each subtree of up to `task_rows` rows."""
     todo: queue.Queue[tuple[Path, Branch]] = queue.Queue()
     todo.put(((), root))
     parts: dict[Path, Arrays] = {}
 
     def work(cancelled: threading.Event) -> None:
-        grower = Grower(ranks, targets, rules, cancelled)
+        grower = new_grower(cancelled)
         while todo.unfinished_tasks and not cancelled.is_set():
             try:
                 path, branch = todo.get(timeout=0.001)
@@ -73,7 +86,7 @@ class Regrower:
         _check(ranks, targets, rules)
         self._job, self._n_threads = (ranks, targets, rules), n_threads
         self._planter = Planter(ranks.n_rows, targets)
-        self._grower = Grower(ranks, targets, rules, threading.Event())
+        self._grower = Grower(ranks, targets, rules, _NEVER_CANCELLED)
 
     def grow(self, sample: Sample, seed: int) -> Tree:
         ranks, targets, rules = self._job
@@ -109,12 +122,11 @@ def grow_trees(
     return map_in_threads(new_worker, seeds, n_threads if is_worth_threads else 1)
 
 
-def _as_tree(arrays: Arrays, targets: Targets) -> Tree:
-    summaries = Summaries._make(arrays[len(Splits._fields) :])
+def _as_tree(arrays: Sequence[Any], targets: Targets) -> Tree:
+    splits, summaries = Splits(*arrays[: len(Splits._fields)]), arrays[len(Splits._fields) :]
     if targets.labels is None:
-        summaries = summaries._replace(class_counts=None, classes=None)
-    splits = Splits._make(arrays[: len(Splits._fields)])
-    return Tree(splits, summaries, targets.width, targets.family, targets.impurity_unit)
+        summaries = [*summaries[:-2], None, None]  # no classes
+    return Tree(splits, Summaries(*summaries), targets.width, targets.family, targets.impurity_unit)
 
 
 def _check(ranks: RankTable, targets: Targets, rules: Rules) -> None:

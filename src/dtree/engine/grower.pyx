@@ -85,7 +85,7 @@ cdef class Grower:
             has_split = self.grow_node(&branch.node, &left, &right)
         return self.draft.take(), [branch.detach(&left), branch.detach(&right)] if has_split else []
 
-    cdef int should_split(self, Node* node) except -1 nogil:
+    cdef inline int should_split(self, Node* node) except -1 nogil:
         """Opens a node, and looks for a split that the rules allow."""
         if not self.criterion.open(node) or node.n_rows < self.min_rows_split or node.depth >= self.max_depth:
             return False
@@ -97,7 +97,7 @@ cdef class Grower:
         """The gain of the split just found, per unit of the tree's weight."""
         return self.splitter.gain() * (self.criterion.user_weight / self.criterion.tree_weight / self.criterion.weight)
 
-    cdef int grow_node(self, Node* node, Node* left, Node* right) except -1 nogil:
+    cdef inline int grow_node(self, Node* node, Node* left, Node* right) except -1 nogil:
         """Drafts one node. Returns whether it has children."""
         cdef bint splits = self.should_split(node)
         if self.summarises_every_node or not splits:
@@ -109,16 +109,19 @@ cdef class Grower:
         return splits
 
     cdef int grow_depth_first(self, const Node* root) except -1 nogil:
-        cdef Node node = root[0], left, right
+        cdef Node[2] slots  # a node and its left child take turns in them, which spares a copy
+        cdef Node* node = &slots[0]
+        cdef Node* left = &slots[1]
+        node[0] = root[0]
         while True:
-            if self.grow_node(&node, &left, &right):
-                (<Node*>extend(&self.waiting, sizeof(Node)))[0] = right
-                node = left
-            elif self.waiting.size:
-                self.waiting.size -= sizeof(Node)
-                node = (<Node*>(self.waiting.data + self.waiting.size))[0]
-            else:
+            if self.grow_node(node, left, <Node*>extend(&self.waiting, sizeof(Node))):
+                node, left = left, node
+                continue
+            self.waiting.size -= sizeof(Node)
+            if not self.waiting.size:
                 return 0
+            self.waiting.size -= sizeof(Node)
+            node[0] = (<Node*>(self.waiting.data + self.waiting.size))[0]
 
     cdef int grow_best_first(self, const Node* root, Heap by_gain) except -1:
         cdef int32_t parent, n_leaves = 1

@@ -49,6 +49,12 @@ cdef inline double deviance(double excess, double expected) noexcept nogil:
     return s * (excess + 2 * observed * atanh_tail(s))
 
 
+cdef inline double excess_of(
+    double left_amount, double right_amount, double left, double right, double per_weight
+) noexcept nogil:
+    return (left_amount * right - right_amount * left) * per_weight
+
+
 cdef inline double square_gain(double squared_excesses, double left, double right) noexcept nogil:
     return squared_excesses * ((left + right) / (left * right))
 

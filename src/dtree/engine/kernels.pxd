@@ -60,6 +60,9 @@ cdef extern from "search.h" nogil:
     ctypedef struct SkimmedCut:
         int32_t column, missing_left, row
 
+    ctypedef struct Share:
+        int32_t n_rows, weight
+
     ctypedef struct Parting:
         int32_t below, above, n_left
 
@@ -76,6 +79,7 @@ cdef extern from "search.h" nogil:
         ) noexcept nogil
         int32_t replace_zeros(const int32_t*, int32_t, int32_t, int32_t*) noexcept nogil
         int32_t weigh_left(const int32_t*, const int32_t*, int32_t, int32_t, int32_t, int32_t*) noexcept nogil
+        void weigh_classes_left(const int32_t*, const int32_t*, const Channel*, int32_t, int32_t, Share*) noexcept nogil
         int64_t sum_left(const int32_t*, const int64_t*, int32_t, int32_t, int32_t) noexcept nogil
         int32_t pick_rows(const int32_t*, int32_t, int32_t, int32_t, int32_t*) noexcept nogil
         void partition(const int32_t*, int32_t, int32_t, int32_t*, int32_t*, int32_t*, Parting*) noexcept nogil

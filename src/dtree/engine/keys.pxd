@@ -27,6 +27,7 @@ cdef class KeyReader:
     cdef int32_t most_rows_by_row  # larger nodes read the column-major ranks
     cdef bint has_dense
     cdef bint ranks_are_keys  # no column has levels or missing values
+    cdef double on_levels, missing_or_not  # the thresholds that mark these two kinds of split
 
     # The open node.
     cdef const Node* node
@@ -57,7 +58,6 @@ cdef class KeyReader:
     cdef int order_all_levels(self, const int32_t[::1] columns) except -1 nogil
     cdef int key_levels(self, Trial* trial) except -1 nogil
     cdef int place_missing(self, Trial* last, Trial* first, int32_t* spare_keys) noexcept nogil
-    cdef Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil
 
     cdef inline int32_t list_unknown(self, const int32_t* columns, int32_t n_columns) noexcept nogil:
@@ -89,6 +89,15 @@ cdef class KeyReader:
         if trial.missing_side == MISSING_IS_LEVEL:
             return self.key_of_rank[self.first_key[trial.column]] <= cut
         return trial.missing_side == MISSING_GO_LEFT
+
+    cdef inline Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil:
+        """The values that the threshold between two keys lies between."""
+        cdef const RankedColumn* column = &self.columns[trial.column]
+        if column.has_levels:
+            return Neighbours(&self.on_levels, &self.on_levels)
+        if trial.missing_side == MISSING_GO_RIGHT and above == trial.high:
+            return Neighbours(&self.missing_or_not, &self.missing_or_not)
+        return Neighbours(column.values + below, column.values + above)
 
     cdef inline void gather(self, Trial* trial, int32_t column) noexcept nogil:
         self.kernels.gather_keys(trial, self.node.n_rows, &self.sources[column], &self.places[0])

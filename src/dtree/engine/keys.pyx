@@ -17,9 +17,6 @@ cdef enum:
     # About as many columns as share one visit to a row, in a node of middling size.
     COLUMNS_READ_TOGETHER = 16
 
-# The thresholds that mark these two kinds of split.
-cdef double ON_LEVELS = NAN, MISSING_OR_NOT = INFINITY
-
 
 @cython.final
 cdef class KeyReader:
@@ -27,6 +24,7 @@ cdef class KeyReader:
         self.kernels, self.table, self.columns = &active_kernels().search, table, table.columns
         self.criterion, self.orders_once = criterion, rules.in_ensemble
         self.places, self.ranks_are_keys = np.empty(table.n_rows + PADDING, np.uint32), True
+        self.on_levels, self.missing_or_not = NAN, INFINITY
         self.is_constant = np.zeros(table.n_columns, np.uint8)
         self.constants, self.unknown = np.empty((2, table.n_columns + PADDING), np.int32)
 
@@ -188,15 +186,6 @@ cdef class KeyReader:
         for i in range(count):
             draft.add_int(LEVELS, <int32_t>column.values[key_of(listed[i])])
         return draft.add_int(LEVEL_COUNTS, count)
-
-    cdef Neighbours neighbours(self, const Trial* trial, int32_t below, int32_t above) noexcept nogil:
-        """The values that the threshold between two keys lies between."""
-        cdef const RankedColumn* column = &self.columns[trial.column]
-        if column.has_levels:
-            return Neighbours(&ON_LEVELS, &ON_LEVELS)
-        if trial.missing_side == MISSING_GO_RIGHT and above == trial.high:
-            return Neighbours(&MISSING_OR_NOT, &MISSING_OR_NOT)
-        return Neighbours(column.values + below, column.values + above)
 
 
 cdef inline uint32_t _rank_at(const RankSource* source, size_t place) noexcept nogil:

@@ -73,6 +73,16 @@ def expand(tree, with_values=True):
     level_counts[np.isnan(threshold)] = splits.level_counts
     level_stop = level_counts.cumsum()
 
+    n_rows, weight, impurity, value, gain = statistics(tree, with_values)
+    return Nodes(
+        left, right, depth, splits.column, threshold, missing_left, level_stop - level_counts, level_stop,
+        n_rows, weight, impurity, value, gain,
+    )
+
+
+def statistics(tree, with_values=True):
+    """The last five fields of `expand`."""
+    size = tree.n_nodes
     n_rows, weight, impurity, gain = np.empty(size, np.int32), np.empty(size), np.empty(size), np.zeros(size)
     value = np.zeros((size if with_values else 0, tree.width))
     cdef Outputs outputs = Outputs(NULL, NULL, NULL, NULL, NULL, NULL)
@@ -81,10 +91,7 @@ def expand(tree, with_values=True):
     if with_values:
         outputs.value = <double*>address(value)
     Merger(tree).run(outputs)
-    return Nodes(
-        left, right, depth, splits.column, threshold, missing_left, level_stop - level_counts, level_stop,
-        n_rows, weight, impurity, value, gain,
-    )
+    return n_rows, weight, impurity, value, gain
 
 
 def impurity_decrease(trees, Py_ssize_t n_columns):

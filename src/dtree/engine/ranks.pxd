@@ -5,7 +5,7 @@ from dtree.engine.sparse_ranks cimport SparseRanks
 
 
 cdef struct RankedColumn:
-    const double* values  # per rank, ascending; NaN for the rank of missing. A dense column's ranks follow them
+    const double* values  # per rank, ascending; NaN for the rank of missing
     int32_t n_ranks
     bint has_missing  # if so, rank 0 is missing
     bint has_levels
@@ -19,8 +19,12 @@ cdef class RankTable:
     cdef RankSource* by_row
     cdef SparseRanks sparse  # None unless one is
     cdef uint8_t[::1] row_major
+    cdef bint is_borrowed  # otherwise the table frees each dense column's values, and the ranks that follow them
+    cdef list borrowed
 
-    cdef int allot(self, int32_t column, int32_t n_ranks) except -1 nogil
+    cdef void point_to(
+        self, int32_t column, const double* values, int32_t n_ranks, const uint8_t* ranks
+    ) noexcept nogil
     cdef void copy_rows(self, int32_t start, int32_t stop) noexcept nogil
 
 

@@ -13,3 +13,9 @@ class RankTable:
 def presort(
     columns: NDArray[Any] | Sequence[NDArray[Any]] | sparray, n_levels: NDArray[np.int32], n_threads: int
 ) -> RankTable: ...
+def rank_columns(
+    columns: NDArray[Any] | Sequence[NDArray[Any]], n_threads: int
+) -> list[tuple[NDArray[np.uint8], NDArray[np.float64]]]: ...
+def table_of_ranked(
+    ranked: list[tuple[NDArray[Any], ...]], n_levels: NDArray[np.int32], n_rows: int, n_threads: int
+) -> RankTable: ...

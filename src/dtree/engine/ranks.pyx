@@ -9,6 +9,7 @@ from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+from dtree.engine.kernels cimport fetch_ahead
 from dtree.engine.sorting cimport argsort, bit_length, index_of, key_of, key_of_value, make_item, value_of_key
 from dtree.engine.sparse_ranks cimport SparseColumn
 
@@ -27,6 +28,8 @@ cdef enum:
     # Kernels address the row-major copy with 32 bits.
     ROW_MAJOR_MAX_BYTES = 0x7fffffff
     COPY_BLOCK_ROWS = 256
+    # In the order of their values rows lie anywhere, so each is asked for this many turns early.
+    FETCH_AHEAD = 48
     # Starting a thread costs about as much as ranking this many values.
     VALUES_PER_THREAD = 1 << 16
     # From one non-zero in this many rows, a rank for every row is no larger, and faster to search.
@@ -42,6 +45,36 @@ def presort(columns, n_levels, int n_threads):
     """Ranks `Table.columns`. Those with non-zero `n_levels` hold level codes."""
     if hasattr(columns, "tocsc"):
         return _presort_sparse(columns.tocsc(), n_threads)
+    table = _rank_dense(columns, n_levels, n_threads)
+    table._add_row_major_copy(n_threads)
+    return table
+
+
+def rank_columns(columns, int n_threads):
+    """The first half of a dense `presort`, as arrays that can travel: per column, its ranks' bytes and its values."""
+    n_columns = columns.shape[1] if isinstance(columns, np.ndarray) else len(columns)
+    table = _rank_dense(columns, np.zeros(n_columns, np.int32), n_threads)
+    ranked = map(table.column, range(n_columns))
+    return [(np.pad(ranks.view(np.uint8), (0, OVERREAD)), values) for ranks, values in ranked]
+
+
+def table_of_ranked(list ranked, n_levels, int32_t n_rows, int n_threads):
+    """The second half. The table keeps the arrays, and copies none."""
+    cdef RankTable table = RankTable(n_rows, np.ascontiguousarray(n_levels, np.int32))
+    cdef const uint8_t[::1] ranks
+    cdef const double[::1] values
+    cdef Py_ssize_t c
+    table.borrowed, table.is_borrowed = list(ranked), True
+    for c in range(table.n_columns):
+        ranks, values = table.borrowed[c]
+        if ranks.shape[0] != <Py_ssize_t>n_rows * _width(values.shape[0]) + OVERREAD:
+            raise ValueError("The columns differ in length.")
+        table.point_to(c, &values[0], values.shape[0], &ranks[0])
+    table._add_row_major_copy(n_threads)
+    return table
+
+
+def _rank_dense(columns, n_levels, int n_threads):
     cdef Py_ssize_t n_rows, n_columns, step = 1
     if isinstance(columns, np.ndarray):
         n_rows, n_columns = columns.shape
@@ -55,7 +88,6 @@ def presort(columns, n_levels, int n_threads):
     table = RankTable(n_rows, np.ascontiguousarray(n_levels, np.int32))
     n_threads = min(n_threads, 1 + n_rows * n_columns // VALUES_PER_THREAD)
     map_in_threads(lambda _: _Ranker(table, step).rank, blocks, n_threads)
-    table._add_row_major_copy(n_threads)
     return table
 
 
@@ -98,7 +130,7 @@ cdef class RankTable:
     def __dealloc__(self):
         cdef Py_ssize_t c
         for c in range(self.n_columns):
-            if self.by_column[c].width:
+            if self.by_column[c].width and not self.is_borrowed:
                 free(<void*>self.columns[c].values)
         PyMem_Free(self.columns)
         PyMem_Free(self.by_column)
@@ -110,16 +142,12 @@ cdef class RankTable:
         values = (<char*>self.columns[index].values)[:self.columns[index].n_ranks * sizeof(double)]
         return np.frombuffer(ranks.base[:<size_t>self.n_rows * ranks.width], f"u{ranks.width}"), np.frombuffer(values)
 
-    cdef int allot(self, int32_t column, int32_t n_ranks) except -1 nogil:
-        """Makes room for a dense column's values and ranks."""
-        cdef int32_t width = 1 if n_ranks <= 1 << 8 else 2 if n_ranks <= 1 << 16 else 4
-        cdef double* values = <double*>malloc(n_ranks * sizeof(double) + <size_t>self.n_rows * width + OVERREAD)
-        if values == NULL:
-            with gil:
-                raise MemoryError()
+    cdef void point_to(
+        self, int32_t column, const double* values, int32_t n_ranks, const uint8_t* ranks
+    ) noexcept nogil:
         self.columns[column].values, self.columns[column].n_ranks = values, n_ranks
-        self.by_column[column] = RankSource(<uint8_t*>(values + n_ranks), width, width)
-        return 0
+        self.columns[column].has_missing = values[0] != values[0]
+        self.by_column[column] = RankSource(ranks, _width(n_ranks), _width(n_ranks))
 
     def _add_sparse(self, SparseRanks sparse):
         cdef SparseColumn kept
@@ -175,6 +203,10 @@ cdef inline void _spread(
         memcpy(in_rows + row * row_bytes, column + row * width, width)
 
 
+cdef inline int32_t _width(int32_t n_ranks) noexcept nogil:
+    return 1 if n_ranks <= 1 << 8 else 2 if n_ranks <= 1 << 16 else 4
+
+
 cdef class _Ranker:
     """Ranks one block of columns after another into a table, reusing its scratch space."""
 
@@ -215,16 +247,19 @@ cdef class _Ranker:
             argsort(&self.distinct[0], self.n_ranks, &self.items[0], &self.spare[0])
         else:
             self.sort_keys(keys)
-        self.table.allot(column, self.n_ranks)
-        cdef RankSource ranks = self.table.by_column[column]
-        cdef double* values = <double*>self.table.columns[column].values
-        if ranks.width == 1:
-            _write_ranks(self, hashed, <uint8_t*>ranks.base, values)
-        elif ranks.width == 2:
-            _write_ranks(self, hashed, <uint16_t*>ranks.base, values)
+        cdef size_t width = _width(self.n_ranks)
+        cdef double* values = <double*>malloc(self.n_ranks * sizeof(double) + self.n_rows * width + OVERREAD)
+        if values == NULL:
+            with gil:
+                raise MemoryError()
+        cdef uint8_t* ranks = <uint8_t*>(values + self.n_ranks)
+        if width == 1:
+            _write_ranks(self, hashed, ranks, values)
+        elif width == 2:
+            _write_ranks(self, hashed, <uint16_t*>ranks, values)
         else:
-            _write_ranks(self, hashed, <uint32_t*>ranks.base, values)
-        self.table.columns[column].has_missing = values[0] != values[0]
+            _write_ranks(self, hashed, <uint32_t*>ranks, values)
+        self.table.point_to(column, values, self.n_ranks, ranks)
         return 0
 
     cdef bint hash_keys(self, const uint64_t* keys) noexcept nogil:
@@ -257,8 +292,9 @@ cdef class _Ranker:
         cdef uint64_t* distinct = &self.spare[0]
         argsort(keys, self.n_rows, items, distinct)
         cdef uint64_t key, before = keys[index_of(items[0])]
-        cdef int32_t i, rank = 0
-        for i in range(self.n_rows):
+        cdef Py_ssize_t i, rank = 0, last = self.n_rows - 1
+        for i in range(last + 1):
+            fetch_ahead(&keys[index_of(items[min(i + FETCH_AHEAD, last)])])
             key = keys[index_of(items[i])]
             rank += key != before
             distinct[rank] = before = key
@@ -282,15 +318,16 @@ cdef void _write_ranks(_Ranker ranker, bint hashed, rank_t* ranks, double* value
     cdef const uint64_t* in_order = &ranker.spare[0]
     cdef const uint16_t* ids = &ranker.ids[0]
     cdef int32_t* rank_of_id = &ranker.rank_of_id[0]
-    cdef int32_t i, rank
+    cdef Py_ssize_t i, rank, last = ranker.n_rows - 1
     if hashed:
         for rank in range(ranker.n_ranks):
             rank_of_id[index_of(items[rank])] = rank
             values[rank] = value_of_key(ranker.distinct[index_of(items[rank])])
-        for i in range(ranker.n_rows):
+        for i in range(last + 1):
             ranks[i] = rank_of_id[ids[i]]
     else:
-        for i in range(ranker.n_rows):
+        for i in range(last + 1):
+            fetch_ahead(&ranks[index_of(items[min(i + FETCH_AHEAD, last)])])
             ranks[index_of(items[i])] = key_of(items[i])
         for rank in range(ranker.n_ranks):
             values[rank] = value_of_key(in_order[rank])

@@ -19,11 +19,14 @@ cdef class ColumnDeck:
     cdef inline const int32_t* deal(self, int32_t n_drawn, int32_t count, uint64_t* stream) noexcept nogil:
         """The node's next `count` columns."""
         cdef int32_t* order = &self.order[0]
-        cdef int32_t i, place
+        cdef int32_t* swaps = &self.swaps[0]
+        cdef Py_ssize_t i, place, size = self.size
+        cdef uint64_t state = stream[0]
         if self.shuffles:
             for i in range(n_drawn, n_drawn + count):
-                place = self.swaps[i] = i + next_below(stream, self.size - i)
+                swaps[i] = place = i + next_below(&state, size - i)
                 order[place], order[i] = order[i], order[place]
+            stream[0] = state
         return order + self.first + n_drawn
 
     cdef inline void put_back(self, int32_t n_drawn) noexcept nogil:

@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 
-from dtree.engine.stream cimport next_fraction, next_word
+from dtree.engine.stream cimport next_fraction, stream_of_rows
 
 from dtree.engine.job import Sample
 
@@ -55,9 +55,8 @@ cdef class Bootstrap:
         cdef int32_t[::1] counts = count_array
         cdef Py_ssize_t n_candidates = self.candidates.shape[0], n_drawn = 0, drawn
         cdef bint is_uniform = self.acceptance is None, accepted = True
-        cdef uint64_t stream = ~seed  # the tree's own stream starts from the seed itself
+        cdef uint64_t stream = stream_of_rows(seed)
         with nogil:
-            stream = next_word(&stream)
             while n_drawn < self.n_draws:
                 drawn = next_below(&stream, n_candidates)
                 if not is_uniform:
@@ -72,8 +71,8 @@ cdef class ColumnDeck:
     """Deals the columns that a node tries, in the order that also breaks ties."""
 
     def __cinit__(self, columns, Py_ssize_t n_tried, bint in_ensemble):
-        self.given = np.array(columns, np.int32)
-        self.order, self.swaps = np.tile(self.given, 2), np.empty_like(self.given)  # twice, to deal from any start
+        self.given = given = np.array(columns, np.int32)
+        self.order, self.swaps = np.concatenate([given, given]), given.copy()  # twice, to deal from any start
         self.size, self.in_ensemble = len(columns), in_ensemble
         self.shuffles = n_tried < self.size
         # Where all are tried, a shuffle per tree and a random start per node is as fair, and much cheaper.

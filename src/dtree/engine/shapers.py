@@ -15,7 +15,7 @@ from dtree.engine.grow import Regrower
 from dtree.engine.histogram_grower import HistogramGrower
 from dtree.engine.job import UNLIMITED, Rules, Sample, Targets
 from dtree.engine.losses import Floats, Leaves
-from dtree.engine.nodes import expand
+from dtree.engine.nodes import statistics
 from dtree.engine.predict import Predictor
 from dtree.engine.pruning import prune
 from dtree.engine.ranks import RankTable, presort
@@ -110,13 +110,8 @@ class ExactShaper:
             targets = Targets.of_values(self._pulls, "squared_error")  # a view of them
             self._grower, self._size = Regrower(self._ranks, targets, self._rules, self._n_threads), size
         tree = prune(self._grower.grow(Sample(weights=weights), seed), self._ccp_alpha)
-        nodes = expand(tree)
-        return Shape(
-            tree.splits,
-            nodes.n_rows,
-            nodes.impurity * nodes.weight,
-            leaves_of(tree, self._table, self._ranks),
-        )
+        n_rows, weight, impurity, _, _ = statistics(tree, with_values=False)
+        return Shape(tree.splits, n_rows, impurity * weight, leaves_of(tree, self._table, self._ranks))
 
 
 def leaves_of(tree: Tree, table: Table, ranks: RankTable) -> Leaves:

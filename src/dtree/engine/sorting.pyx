@@ -8,11 +8,13 @@ from dtree.engine.simd cimport active_kernels
 
 cdef enum:
     # Up to here, counting each item's place takes less time than setting up a radix pass.
-    FEW_ITEMS = 256
-    FEW_ITEMS_INDEX_BITS = 8
+    FEW_ITEMS_INDEX_BITS = 7
+    FEW_ITEMS = 1 << FEW_ITEMS_INDEX_BITS
     FEW_ITEMS_KEY_BITS = 31 - FEW_ITEMS_INDEX_BITS
     # More counters than this would not fit the first-level cache beside the items.
     MOST_DIGIT_BITS = 11
+    # Up to here, items often share a counter with one just before, and storing each at once makes the next wait.
+    SHORT_PASS = 1024
     # A first sort takes numbers this many powers of two below the largest for zero, which spares it a pass.
     FIRST_OCTAVES = 15
     # It uses this many bits beyond those that would tell evenly spread keys apart.
@@ -75,16 +77,23 @@ cdef inline int _telling_bits(int32_t count) noexcept nogil:
 
 cdef void _sort_runs(const uint64_t* keys, uint64_t* items, int32_t count, uint64_t* spare) noexcept nogil:
     """Finishes the sort of items that are in the order of their keys' leading bits."""
-    cdef int32_t start = 0, stop
-    while start < count - 1:
-        stop = start + 1
-        while stop < count and key_of(items[stop]) == key_of(items[start]):
-            stop += 1
-        if stop - start > 2:
-            _sort_by_leading_bits(keys, items + start, stop - start, spare)
-        elif stop - start == 2 and keys[index_of(items[start])] > keys[index_of(items[start + 1])]:
-            items[start], items[start + 1] = items[start + 1], items[start]
-        start = stop
+    cdef Py_ssize_t start, stop = 1
+    while stop < count:
+        if key_of(items[stop]) == key_of(items[stop - 1]):
+            start, stop = stop - 1, stop + 1
+            while stop < count and key_of(items[stop]) == key_of(items[start]):
+                stop += 1
+            if stop - start > 2:
+                _sort_by_leading_bits(keys, items + start, stop - start, spare)
+            else:
+                _sort_two(keys, items + start)
+        stop += 1
+
+
+cdef inline void _sort_two(const uint64_t* keys, uint64_t* items) noexcept nogil:
+    cdef uint64_t first = items[0], second = items[1]
+    cdef bint swaps = keys[index_of(first)] > keys[index_of(second)]
+    items[swaps], items[1 - swaps] = first, second
 
 
 cdef void _sort_by_leading_bits(
@@ -120,7 +129,9 @@ cdef inline void _sort_by_digit(
     const uint64_t* items, int32_t count, int shift, int bits, uint64_t* out
 ) noexcept nogil:
     cdef int32_t places[1 << MOST_DIGIT_BITS]
-    cdef int32_t i, mask = (1 << bits) - 1, total = 0
+    cdef int32_t targets[SHORT_PASS]
+    cdef Py_ssize_t i
+    cdef int32_t mask = (1 << bits) - 1, total = 0
     cdef int32_t* place
     cdef uint64_t item
     memset(places, 0, sizeof(int32_t) << bits)
@@ -128,6 +139,13 @@ cdef inline void _sort_by_digit(
         places[items[i] >> shift & mask] += 1
     for i in range(mask + 1):
         places[i], total = total, total + places[i]
+    if count <= SHORT_PASS:
+        for i in range(count):
+            place = &places[items[i] >> shift & mask]
+            targets[i], place[0] = place[0], place[0] + 1
+        for i in range(count):
+            out[targets[i]] = items[i]
+        return
     for i in range(count):
         item = items[i]
         place = &places[item >> shift & mask]

@@ -98,8 +98,9 @@ cdef class Splitter:
         cdef Node* node = self.node
         cdef Trial* trial = self.search.best.trial
         cdef int32_t cut = self.search.best.cut, direction = self.search.directions[trial.column]
-        node.n_constant = self.reader.n_constant
-        left[0] = right[0] = node[0]
+        left[0] = node[0]
+        right[0] = node[0]
+        left.n_constant = right.n_constant = self.reader.n_constant
         left.depth = right.depth = node.depth + 1
         left.stream, right.stream = next_word(&node.stream), next_word(&node.stream)
         if direction:

@@ -11,6 +11,12 @@ cdef inline uint64_t next_word(uint64_t* stream) noexcept nogil:
     return word ^ (word >> 31)
 
 
+cdef inline uint64_t stream_of_rows(uint64_t seed) noexcept nogil:
+    """The stream that draws a tree's rows. The tree's own starts from the seed itself."""
+    seed = ~seed
+    return next_word(&seed)
+
+
 cdef inline uint32_t next_below(uint64_t* stream, uint64_t limit) noexcept nogil:
     """The top word of a 64-bit number times `limit`, which is below 2^32."""
     cdef uint64_t word = next_word(stream)

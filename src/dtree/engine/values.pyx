@@ -216,6 +216,9 @@ cdef class ValueCriterion(Criterion):
         for c in range(self.n_sums):
             self.left[c] = self.kernels.sum_left(keys, amounts + c * self.pitch, 0, self.node.n_rows, first)
         gains[0] = self.gain_if_allowed(n_left, weight)
+        if n_items and self.is_plain():
+            self.score_plain_cuts(amounts, weight, items, n_items, gains + 1)
+            return 0
         for i in range(n_items):
             place = index_of(items[i])
             weight += self.weight_of(place)
