@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtree.engine.losses import Floats
 from dtree.learn.auto.task import Task
@@ -49,7 +50,7 @@ def values_to_fit(formula: Formula, table: Table) -> Floats:
     return (values + offset) - offset
 
 
-def _spread(values: Floats) -> float:
+def _spread(values: NDArray[np.floating]) -> float:
     """The range of the middle four fifths, or of all if those are equal. Zero if there are few values."""
     values = np.sort(values[np.isfinite(values)])
     if np.count_nonzero(values[1:] != values[:-1]) + 1 < _FEWEST_VALUES:

@@ -1,6 +1,7 @@
 """Target statistics: the typical target of each level, or of each pair of levels."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ def _targets(task: Task) -> Iterator[tuple[int | None, Floats]]:
         yield label, (task.y == label).astype(np.float64)
 
 
-def _smoothing(sizes: Floats, sums: Floats, squares: float) -> float:
+def _smoothing(sizes: NDArray[Any], sums: NDArray[Any], squares: float) -> float:
     """The variance within levels over that of their true means, by one-way analysis of variance."""
     least, most = _SMOOTHING_ROWS
     weight, explained = total(sizes), total(sums / sizes * sums)
