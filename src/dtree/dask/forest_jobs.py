@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import Future, as_completed
 from sklearn.base import clone
-from tqdm import tqdm
 
 from dtree.dask.cluster import Cluster, Worker, aligned, aligned_table, worker_threads
 from dtree.dask.survey import apportion
 from dtree.engine.ranks import table_of_ranked
 from dtree.engine.tree import Tree
 from dtree.learn.ensemble import BaseForest, Nursery
+from dtree.learn.progress import Bar
 from dtree.table import Table, TrainingData
 from dtree.table.limits import MAX_ROWS
 
@@ -53,7 +53,7 @@ def grow_in_waves(
     """A worker has one job at a time, which bounds its memory. The jobs come in the order of the seeds."""
     recipe = cluster.share(clone(forest).set_params(verbose=0, max_samples=max_samples))
     trees: list[Tree] = []
-    with tqdm(desc=type(forest).__name__, total=n_trees, unit="tree", disable=not forest.verbose) as bar:
+    with Bar(desc=type(forest).__name__, total=n_trees, unit="tree", disable=not forest.verbose) as bar:
         for jobs in waves:
             grown: dict[Future, list[Tree]] = {
                 cluster.run_on(job.worker, _grow, recipe, job.seeds, job.data, job.ranked): [] for job in jobs
