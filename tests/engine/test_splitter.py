@@ -155,6 +155,18 @@ def test_random_cuts_keep_to_the_limits_and_summarise_their_rows(criterion, data
         assert goes_left is None or problem.allows(rows[goes_left], rows[~goes_left])
 
 
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_the_grid_of_a_long_column_parts_the_rows_as_a_search_does(missing):
+    problem = make_problem(6, 20_000, "squared_error", ["continuous"] * 3, missing=missing).under(
+        random_cuts=True
+    )
+    X = np.round(problem.X * 2**16)
+    X[:2] = [[-np.inf], [np.inf]]
+    with_grid, too_narrow_for_one = (replace(problem, X=X + shift).grow() for shift in (0, 2.0**52 + 2.0**51))
+    assert np.array_equal(with_grid.splits.column, too_narrow_for_one.splits.column)
+    assert np.array_equal(with_grid.summaries.values, too_narrow_for_one.summaries.values)
+
+
 def test_a_random_threshold_is_uniform_in_the_values_not_the_ranks():
     problem = Problem(np.array([[0.0], [1], [2], [100]]), np.arange(4.0)[:, None], "squared_error")
     roots = [problem.under(random_cuts=True).grow(seed).splits.threshold[0] for seed in range(400)]

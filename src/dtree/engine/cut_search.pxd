@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 from dtree.engine.branch cimport Node
 from dtree.engine.criterion cimport Criterion
 from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, SearchKernels, Trial
-from dtree.engine.ranks cimport RankedColumn
+from dtree.engine.random_cuts cimport RandomCutter
 
 cdef enum:
     # As in job.Strategy, and then extra trees.
@@ -41,7 +41,7 @@ cdef inline double tie_share() noexcept nogil:
 cdef class CutSearch:
     cdef const SearchKernels* kernels
     cdef Criterion criterion
-    cdef const RankedColumn* columns
+    cdef RandomCutter cutter  # only if `has_random_cuts`
     cdef int forced_strategy
     cdef bint is_monotonic, has_random_cuts
     cdef const int8_t[::1] directions
@@ -57,14 +57,12 @@ cdef class CutSearch:
     cdef int strategy
     cdef bint is_screen_ready, has_screened, trusts_screen
     cdef double tolerance
-    cdef uint64_t cut_seed
     cdef Choice best
 
     cdef int try_trials(self, Trial* trials, int32_t n_trials) except -1 nogil
     cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
     cdef int32_t score_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
     cdef int score_best(self) except -1 nogil
-    cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
 
     cdef int try_screened(self, Trial* trials, int32_t n_trials) except -1 nogil
     cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil

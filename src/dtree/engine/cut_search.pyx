@@ -11,7 +11,6 @@ from libc.math cimport INFINITY
 
 from dtree.engine.kernels cimport PADDING, screen_scratch_bytes
 from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, first_cut, last_cut
-from dtree.engine.random_cuts cimport place_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items
@@ -30,9 +29,10 @@ cdef enum:
 @cython.final
 cdef class CutSearch:
     def __cinit__(self, RankTable table, Criterion criterion, rules, Py_ssize_t most_trials, Py_ssize_t n_keys):
-        self.kernels, self.criterion, self.columns = &active_kernels().search, criterion, table.columns
+        self.kernels, self.criterion = &active_kernels().search, criterion
         self.forced_strategy = rules.strategy if criterion.has_screen else SORT
         self.has_random_cuts = rules.random_cuts
+        self.cutter = RandomCutter(table) if self.has_random_cuts else None
         if self.has_random_cuts and self.forced_strategy != SORT:
             self.forced_strategy, self.last_cuts = ONE_CUT, np.empty(most_trials * sizeof(Trial), np.uint8)
         self.is_monotonic = rules.monotonic is not None
@@ -51,7 +51,7 @@ cdef class CutSearch:
         """Improves on `best` with a batch of trials."""
         cdef int32_t t
         if self.has_random_cuts:
-            self.place_random_cuts(trials, n_trials)
+            self.cutter.place(trials, n_trials, self.node.n_rows)
         if self.strategy != SORT:
             self.try_screened(trials, n_trials)
         elif self.has_random_cuts:
@@ -75,14 +75,6 @@ cdef class CutSearch:
             promised, self.best = self.best.merit - self.tolerance, before
             self.try_open_cuts(trials, n_trials, promised)
         return 0
-
-    cdef void place_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil:
-        cdef int32_t t
-        for t in range(n_trials):
-            if trials[t].missing_side == MISSING_GO_LEFT:
-                trials[t].cut, trials[t].threshold = trials[t - 1].cut, trials[t - 1].threshold
-            else:
-                place_cut(&trials[t], &self.columns[trials[t].column], self.node.n_rows, self.cut_seed)
 
     cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil:
         """Extra trees try this cut besides the random one, just before it."""

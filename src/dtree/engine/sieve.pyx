@@ -9,7 +9,6 @@ from libc.string cimport memmove, memset
 
 from dtree.engine.kernels cimport PADDING, Trial
 from dtree.engine.keys cimport NONE_MISSING
-from dtree.engine.random_cuts cimport place_cut
 from dtree.engine.sparse_ranks cimport SparseColumn
 
 cdef enum:
@@ -23,13 +22,12 @@ cdef float NO_CUT = -INFINITY
 cdef class Sieve:
     """The criterion's screen must be ready before it is filled."""
 
-    def __cinit__(self, KeyReader reader, Criterion criterion, rules):
-        self.reader, self.criterion, self.random_cuts = reader, criterion, rules.random_cuts
+    def __cinit__(self, KeyReader reader, Criterion criterion, RandomCutter cutter, Py_ssize_t n_tried):
+        self.reader, self.criterion, self.cutter = reader, criterion, cutter
         self.sums = np.empty(PADDING * criterion.width, np.int32)
-        n_tried = min(rules.columns_tried, reader.table.n_columns)
         self.columns, self.estimates = np.empty(n_tried, np.int32), np.empty(n_tried, np.float32)
 
-    cdef double fill(self, const int32_t* columns, int32_t n_columns, uint64_t cut_seed) noexcept nogil:
+    cdef double fill(self, const int32_t* columns, int32_t n_columns) noexcept nogil:
         """Lists and estimates the columns. Returns a gain that some cut among them has at least."""
         cdef NonZeros* found = &self.reader.sparse.found
         cdef float estimate, top = NO_CUT
@@ -43,15 +41,15 @@ cdef class Sieve:
                     continue
                 if found.count <= self.reader.node.n_rows // MOST_FILLED:
                     self.reader.sparse.sort_found(column)
-                    if self.random_cuts:
-                        self.keep_random_cut(column, found, cut_seed)
+                    if self.cutter is not None:
+                        self.keep_random_cut(column, found)
                     estimate = self.estimate(column, found)
                     top = max(top, estimate)
             self.columns[self.size], self.estimates[self.size] = column, estimate
             self.size += 1
         return self.criterion.lowered(top) / self.criterion.estimate_per_gain
 
-    cdef void keep_random_cut(self, int32_t column, NonZeros* found, uint64_t cut_seed) noexcept nogil:
+    cdef void keep_random_cut(self, int32_t column, NonZeros* found) noexcept nogil:
         """Keeps the missing values, and under one key the rows that the cut parts from the zeros."""
         cdef const SparseColumn* whole = &self.reader.table.sparse.columns[column]
         cdef int32_t i, key, zero = whole.zero_rank, n_missing = _count_below(found, 0, whole.has_missing)
@@ -59,7 +57,7 @@ cdef class Sieve:
         span.column, span.missing_side, span.low, span.high = column, NONE_MISSING, zero, zero
         for i in range(n_missing, found.count):
             span.low, span.high = min(span.low, found.keys[i]), max(span.high, found.keys[i])
-        place_cut(&span, &self.reader.columns[column], INT32_MAX, cut_seed)  # so many rows that it reads no keys
+        self.cutter.place(&span, 1, INT32_MAX)  # so many rows that it reads no keys
         cdef int32_t cut = span.cut, count = n_missing
         for i in range(n_missing, found.count):
             key = found.keys[i]

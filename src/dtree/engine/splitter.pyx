@@ -57,7 +57,7 @@ cdef class Splitter:
 
         if table.sparse is not None:
             if self.search.forced_strategy != SORT:
-                self.sieve = Sieve(self.reader, criterion, rules)
+                self.sieve = Sieve(self.reader, criterion, self.search.cutter, self.n_tried)
         elif self.search.forced_strategy == AUTOMATIC and self.n_tried >= SKIM_MIN_COLUMNS:
             if table.row_bytes and self.reader.orderer is None:
                 self.skimmer = Skimmer(self.reader, self.n_tried)
@@ -76,7 +76,7 @@ cdef class Splitter:
                 self.reader.order_all_levels(self.deck.given)
         self.deck.start_node(&node.stream)
         if self.search.has_random_cuts:
-            self.search.cut_seed = next_word(&node.stream)
+            self.search.cutter.seed = next_word(&node.stream)
 
         cdef int32_t n_drawn
         if self.sieve is not None and node.n_rows >= SIEVE_MIN_ROWS:
@@ -141,7 +141,7 @@ cdef class Splitter:
             if any_cut_will_do and trials.handicap == 0:
                 self.search.best = only_choice(trials, trials.low)
                 if self.search.has_random_cuts:
-                    self.search.place_random_cuts(trials, 1)
+                    self.search.cutter.place(trials, 1, self.node.n_rows)
                 break
             has_varied = True
             self.try_trials(trials, n_trials)
@@ -174,7 +174,7 @@ cdef class Splitter:
         self.search.prepare_screen()
         while n_drawn < self.deck.size and not has_varied:
             columns = self.deck.deal(n_drawn, count, &self.node.stream)
-            promised = self.sieve.fill(columns, count, self.search.cut_seed)
+            promised = self.sieve.fill(columns, count)
             self.count_work(self.node.n_rows + SIEVE_COST * <int64_t>count)
             promised, n_drawn, count = promised - self.search.tolerance, n_drawn + count, 1
             has_varied = self.try_sieved(promised)

@@ -1,0 +1,144 @@
+"""The cuts of extra trees: uniform between a node's lowest and highest value, or in the order of its levels.
+
+A search among a long column's values misses the cache at every step. A grid narrows it to a few ranks, and
+where no row of the node has one of those, the first will do.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, NAN, fabs, isinf
+
+from dtree.engine.kernels cimport PADDING, fetch_ahead
+from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, first_cut
+from dtree.engine.ranks cimport RankedColumn
+from dtree.engine.simd cimport active_kernels
+from dtree.engine.stream cimport next_fraction
+
+cdef enum:
+    # Up to here, a column's values stay in the cache and need no grid.
+    FEW_RANKS = 1 << 14
+    N_CELLS = 4096
+    # A threshold's rank lies in its cell or, after rounding, in one on either side.
+    NEAR_CELLS = 3
+    # Up to here, looking at each row's value beats a binary search among the column's.
+    FEW_ROWS = 10
+    # In a larger node, some row is most likely near the threshold.
+    MOST_ROWS_CHECKED = 256
+
+# A cell is at least this share of the largest value wide, and so far wider than any rounding.
+cdef double NARROWEST_CELL = 2.0 ** -46, LEAST_WIDTH = 2.0 ** -1000
+
+
+@cython.final
+cdef class RandomCutter:
+    def __cinit__(self, RankTable table):
+        cdef Py_ssize_t c, place
+        self.kernels, self.table = &active_kernels().search, table
+        cdef const RankedColumn* columns = table.columns
+        long_columns = [
+            c for c in range(table.n_columns) if columns[c].n_ranks > FEW_RANKS and not columns[c].has_levels
+        ]
+        self.grid_ranks = np.zeros(len(long_columns) * (N_CELLS + NEAR_CELLS), np.int32)
+        self.grid_memory = np.zeros(table.n_columns * sizeof(Grid), np.uint8)
+        self.near_rows = np.empty(MOST_ROWS_CHECKED + PADDING, np.int32)
+        self.grids = <Grid*>&self.grid_memory[0]
+        for place, c in enumerate(long_columns):
+            _lay_grid(&self.grids[c], &table.columns[c], &self.grid_ranks[place * (N_CELLS + NEAR_CELLS)])
+
+    cdef void place(self, Trial* trials, int32_t n_trials, int32_t n_rows) noexcept nogil:
+        """Sets each trial's cut, from the node's seed and the column alone. A threshold of NaN is the midpoint."""
+        cdef Py_ssize_t t
+        if self.grid_ranks.shape[0]:
+            for t in range(n_trials):
+                fetch_ahead(self.table.columns[trials[t].column].values + trials[t].low)
+                fetch_ahead(self.table.columns[trials[t].column].values + trials[t].high)
+        for t in range(n_trials):
+            if trials[t].missing_side == MISSING_GO_LEFT:
+                trials[t].cut, trials[t].threshold = trials[t - 1].cut, trials[t - 1].threshold
+            else:
+                _place(self, &trials[t], n_rows)
+
+    cdef inline bint narrow(
+        self, const Trial* trial, const Draw* draw, int32_t n_rows, int32_t* low, int32_t* last
+    ) noexcept nogil:
+        """Closes in on the cut from both sides. Returns whether all cuts that remain part the rows alike."""
+        cdef const Grid* grid = &self.grids[trial.column]
+        cdef const int32_t* cell = grid.ranks + _cell_of(grid, draw.origin + draw.distance)
+        low[0], last[0] = max(cell[0], low[0]), max(min(cell[<int>NEAR_CELLS], last[0]), low[0])
+        if n_rows > MOST_ROWS_CHECKED:
+            return False
+        return self.kernels.pick_rows(trial.keys, n_rows, low[0], last[0], &self.near_rows[0]) == 0
+
+
+cdef inline void _place(RandomCutter cutter, Trial* trial, int32_t n_rows) noexcept nogil:
+    cdef const RankedColumn* column = &cutter.table.columns[trial.column]
+    cdef uint64_t stream = cutter.seed + trial.column
+    cdef double fraction = next_fraction(&stream)
+    cdef int32_t low = first_cut(trial), high = trial.high - (trial.missing_side == MISSING_GO_RIGHT)
+    cdef int32_t last = max(high - 1, low)
+    trial.threshold = NAN
+    if column.has_levels:
+        trial.cut = low + <int32_t>(fraction * (high - low))
+        return
+    cdef double lowest = column.values[low], highest = column.values[high], reach = highest * 0.5 - lowest * 0.5
+    if not reach < INFINITY:  # Nearly every point of an infinite range lies beyond the finite values.
+        trial.cut = low if isinf(lowest) and (fraction < 0.5 or not isinf(highest)) else last
+        return
+    cdef Draw draw = Draw(column.values, lowest * 0.5, fraction * reach)
+    trial.threshold = 2 * (draw.origin + draw.distance)
+
+    if cutter.grids[trial.column].ranks != NULL and cutter.narrow(trial, &draw, n_rows, &low, &last):
+        trial.cut = low
+    elif n_rows <= FEW_ROWS and low < last:
+        trial.cut = _search_rows(&draw, trial.keys, n_rows, low, last)
+    else:
+        trial.cut = _search_values(&draw, low, last)
+
+
+cdef void _lay_grid(Grid* grid, const RankedColumn* column, int32_t* ranks) noexcept:
+    cdef const double* values = column.values
+    cdef int32_t rank, cell, first = column.has_missing, last = column.n_ranks - 1
+    first, last = first + (values[first] == -INFINITY), last - (values[last] == INFINITY)
+    cdef double width = (values[last] * 0.5 - values[first] * 0.5) / (N_CELLS - 1)
+    if width < max(NARROWEST_CELL * max(fabs(values[first]), fabs(values[last])), LEAST_WIDTH):
+        return
+    grid.origin, grid.cells_per_unit, grid.ranks = values[first] * 0.5, 1 / width, ranks
+    for rank in range(first, last + 1):
+        ranks[_cell_of(grid, values[rank] * 0.5) + 2] = rank
+    for cell in range(1, N_CELLS + NEAR_CELLS):
+        ranks[cell] = max(ranks[cell], ranks[cell - 1])
+
+
+cdef inline int32_t _cell_of(const Grid* grid, double half_value) noexcept nogil:
+    return <int32_t>((half_value - grid.origin) * grid.cells_per_unit)
+
+
+cdef inline bint _goes_left(const Draw* draw, int32_t rank) noexcept nogil:
+    return draw.values[rank] * 0.5 - draw.origin <= draw.distance
+
+
+cdef inline int32_t _search_rows(
+    const Draw* draw, const int32_t* keys, int32_t n_rows, int32_t low, int32_t last
+) noexcept nogil:
+    """The highest of the rows' keys from `low` to `last` that goes left."""
+    cdef int32_t i, key, cut = low
+    for i in range(n_rows):
+        key = min(max(keys[i], low), last + 1)
+        cut = max(cut, key & -(_goes_left(draw, key) & (key <= last)))
+    return cut
+
+
+cdef inline int32_t _search_values(const Draw* draw, int32_t low, int32_t last) noexcept nogil:
+    """Each step waits for the one before, so this searches with a bare compare, and mends any rounding afterwards."""
+    cdef double threshold = 2 * (draw.origin + draw.distance)
+    cdef int32_t cut = low, size = last - low + 1, half
+    while size > 1:
+        half = size >> 1
+        cut = cut + half if draw.values[cut + half] <= threshold else cut
+        size -= half
+    while not _goes_left(draw, cut):
+        cut -= 1
+    while _goes_left(draw, cut + 1) and cut < last:
+        cut += 1
+    return cut
