@@ -1,7 +1,7 @@
 """Dask
 
 Two worker processes of one thread each, on this machine. Each holds half of a generated table, in float32
-partitions, before the clock starts. Boosters fit 100 rounds of 31 leaves on 255 bins, and the forest has 10
+partitions, before the clock starts. Boosters fit 100 rounds of 31 leaves on 255 bins, and the forest has 20
 full-depth trees. "Local" is dtree on two threads, without Dask.
 """
 
@@ -29,7 +29,7 @@ from benchmarks.measure import Work
 from benchmarks.report import Target, figures, markdown, number, ratio
 from benchmarks.suites import Output
 
-ROWS, PARTITION_ROWS, FOREST_TREES = 5_000_000, 250_000, 10
+ROWS, PARTITION_ROWS, FOREST_TREES = 5_000_000, 250_000, 20
 HOST = "127.0.0.1"
 # The workers of LightGBM and XGBoost listen on every interface, and have no setting for it.
 LOOPBACK_ONLY = """
