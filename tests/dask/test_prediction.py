@@ -65,5 +65,7 @@ def test_what_cannot_be_predicted_is_refused_at_once():
         dtree.dask.predict(regressor, cut(VALUES, 100))
     with pytest.raises(ValueError, match=r"missing columns.*'town'"):
         dtree.dask.predict(regressor, cut(X.drop(columns="town"), 100))
+    with pytest.raises(ValueError, match=r"MultiIndex.*reset_index"):
+        dtree.dask.predict(regressor, X.set_index([X.index, X.index]))
     with pytest.raises(ValueError, match="not fitted"):
         dtree.dask.predict(dtree.DecisionTreeRegressor(), cut(X, 100))

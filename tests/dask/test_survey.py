@@ -1,3 +1,6 @@
+import gc
+import time
+
 import dask.array as da
 import dask.bag
 import numpy as np
@@ -72,7 +75,7 @@ def test_bad_input_is_refused_with_its_cause(client):
     cases = [
         (cut(X, 50), cut(y[:90], 50), None, "X has 100 rows, but y has 90"),
         (cut(X, 50), y[:90], None, "X has 100 rows, but y has 90"),
-        (cut(X, 50), cut(values.where(X.index != 53), 50), None, "In partition 1: y contains NaN.* row 3"),
+        (cut(X, 50), cut((y + 0).where(X.index != 53), 50), None, "In partition 1: y contains NaN.* row 3"),
         (cut(X, 50), values, None, "y is continuous"),
         (cut(X, 50), None, None, "requires y"),
         (cut(X, 50), y, np.zeros(100), "zero for every row"),
@@ -93,6 +96,34 @@ def test_bad_input_is_refused_with_its_cause(client):
 def test_other_estimators_are_told_what_is_supported(estimator):
     with pytest.raises(TypeError, match=r"RandomForestClassifier.*HistGradientBoostingRegressor"):
         dtree.dask.fit(estimator, [[1], [2]], [0, 1])
+
+
+def test_a_class_in_place_of_an_estimator_is_called_by_its_name():
+    with pytest.raises(TypeError, match=r"the class RandomForestClassifier\. It takes an instance"):
+        dtree.dask.fit(dtree.RandomForestClassifier, [[1], [2]], [0, 1])
+
+
+def test_a_cluster_or_its_address_in_place_of_a_client_is_refused(client):
+    for given in (client.cluster, client.scheduler.address):
+        with pytest.raises(TypeError, match=r"client must be a distributed\.Client"):
+            dtree.dask.fit(clone(FOREST), [[1], [2]], [0, 1], client=given)
+
+
+@pytest.mark.parametrize("estimator", [FOREST, dtree.HistGradientBoostingClassifier()])
+def test_a_failed_fit_leaves_nothing_on_the_cluster(client, estimator):
+    def keys():
+        return client.run_on_scheduler(lambda dask_scheduler: set(dask_scheduler.tasks))
+
+    X, values = messy(100)
+    before = keys()
+    with pytest.raises(ValueError, match="y contains NaN"):
+        dtree.dask.fit(clone(estimator), X, cut(values.round().where(X.index != 53), 50))
+    gc.collect()
+    for _ in range(200):
+        if not (left := keys() - before):
+            break
+        time.sleep(0.05)
+    assert not left
 
 
 def test_a_fit_without_a_cluster_says_how_to_start_one():

@@ -32,6 +32,11 @@ class Worker(NamedTuple):
 
 class Cluster:
     def __init__(self, client: Client | None) -> None:
+        if not isinstance(client, Client | None):
+            raise TypeError(
+                f"client must be a distributed.Client, not this {type(client).__name__}. "
+                "To connect to a cluster or an address, pass distributed.Client(cluster)."
+            )
         try:
             self.client = client or get_client()
         except ValueError:

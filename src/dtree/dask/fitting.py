@@ -1,5 +1,6 @@
 """Hands an estimator to the fit of its family."""
 
+import traceback
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -54,12 +55,20 @@ def fit(
         fit_family = fit_boosting
     else:
         kind = type(estimator)
+        name = f"{kind.__module__}.{kind.__name__}"
+        if isinstance(estimator, type):
+            name = f"the class {estimator.__name__}"
         raise TypeError(
-            f"dtree.dask.fit does not support {kind.__module__}.{kind.__name__}. It takes an instance of "
+            f"dtree.dask.fit does not support {name}. It takes an instance of "
             "dtree's RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, "
             "ExtraTreesRegressor, HistGradientBoostingClassifier or HistGradientBoostingRegressor."
         )
     cluster = Cluster(client)
-    with cluster.client.as_current():  # for the parts of Dask that take no client
-        fit_family(estimator, X, y, sample_weight, cluster)
+    try:
+        with cluster.client.as_current():  # for the parts of Dask that take no client
+            fit_family(estimator, X, y, sample_weight, cluster)
+    except BaseException as error:
+        # The client keeps a task's error, whose frames would keep the fit's data on the cluster for good.
+        traceback.clear_frames(error.__traceback__)
+        raise
     return estimator

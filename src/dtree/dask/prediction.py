@@ -86,6 +86,8 @@ def predict_proba(model: Any, X: Any) -> Any:
 
 def _as_collection(X: Any) -> dd.DataFrame | da.Array:
     if isinstance(X, pd.DataFrame):
+        if isinstance(X.index, pd.MultiIndex):
+            raise ValueError("X has a MultiIndex, which a Dask frame cannot. Pass X.reset_index(drop=True).")
         with dask.config.set({"dataframe.convert-string": False}):  # it would turn any object into text
             X = dd.from_pandas(X, chunksize=_LOCAL_PARTITION_ROWS, sort=False)
     elif isinstance(X, np.ndarray):
