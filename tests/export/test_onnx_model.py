@@ -114,7 +114,7 @@ def test_levels_match_apart_from_case_and_outer_spaces():
 def test_outer_tabs_line_breaks_and_no_break_spaces_are_trimmed():
     tree = memoriser(pd.DataFrame({"a": [None, "Oslo", "New York", "two\nlines", "two"]}))
     typed = ["Oslo\t", "\xa0oslo", "New York\r\n", " \t\n Oslo\xa0 \t", "\ttwo\nlines", "\t", "Oslo\tx", ""]
-    assert_agrees(tree, pd.DataFrame({"a": typed}))
+    assert_agrees(tree, pd.DataFrame({"a": [*typed, "New\xa0York", "new\xa0york\t"]}))
 
 
 def test_every_space_and_invisible_character_that_the_reader_trims_is_trimmed():

@@ -42,7 +42,7 @@ def spellings_of(column: Column, codes: Iterable[int]) -> Spellings:
                 spellings.numbers[float(meaning)] = code
             if not isinstance(column.levels[code], str):
                 continue
-        forms = {text, appearance(text), unicodedata.normalize("NFD", text)}
+        forms = {text, appearance(text), unicodedata.normalize("NFD", text), text.replace(" ", "\xa0")}
         if isinstance(meaning, Instant):
             forms.add(f"{text} 00:00:00")
         stands_alone = len(alike[fold(text)]) == 1
