@@ -56,7 +56,9 @@ case $mode in
 address)
     build gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
     runtimes="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libubsan.so)"
-    PYTHONMALLOC=malloc run "$runtimes" "${pytest[@]}" "$@"
+    # Clusters are slow here, so of Dask's tests only those run that hold its compiled code to a local fit.
+    chosen="not dask or gets_the_trees_of_a_local_fit or gives_the_local_forest"
+    PYTHONMALLOC=malloc run "$runtimes" "${pytest[@]}" -k "$chosen" "$@"
     ;;
 thread)
     build gcc -fsanitize=thread
