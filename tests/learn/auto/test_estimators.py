@@ -96,6 +96,20 @@ def test_on_pure_noise_it_predicts_about_the_prior(seed):
     assert AutoBoostRegressor(**parameters).fit(X[:2000], values).predict(X[2000:]).std() < 0.15
 
 
+@pytest.mark.parametrize("wild", [[1e4], [-1e9, 1e12, 1e12]])
+def test_a_few_wild_targets_do_not_spoil_the_rest(few_rounds, wild):
+    X = np.random.default_rng(0).normal(size=(5000, 3))
+    y = X[:, 0] + X[:, 1]
+    y[: len(wild)] = wild
+    assert AutoBoostRegressor(random_state=0).fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.85
+
+
+def test_large_targets_that_are_enough_for_a_leaf_are_learned(few_rounds):
+    X = (np.arange(2000) % 100.0)[:, np.newaxis]
+    fitted = AutoBoostRegressor(random_state=0).fit(X, np.where(X[:, 0] == 99, 1e6, X[:, 0]))
+    assert_allclose(fitted.predict([[99]]), 1e6, rtol=0.02)
+
+
 def test_thirty_rows_are_enough_for_a_plain_signal():
     X = np.random.default_rng(0).normal(size=(530, 3))
     assert AutoBoostClassifier(random_state=0).fit(X[:30], X[:30, 0] > 0).score(X[30:], X[30:, 0] > 0) > 0.85

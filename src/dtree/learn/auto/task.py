@@ -23,6 +23,9 @@ _ROWS_PER_RARE_ROW = 10
 _LONGEST_LOG_STEP = 4.0
 # Of the heaviest row's. A lighter one changes no sum, and its products might underflow.
 _LEAST_WEIGHT = 1e-30
+# Up to this many targets at either end are wild if they lie that many ranges of the others beyond them.
+_MOST_WILD_ROWS = 4
+_WILD_RANGES = 3
 
 
 class Task(NamedTuple):
@@ -84,9 +87,19 @@ def task_of(data: TrainingData, seed: int) -> Task:
     loss = class_loss("log_loss", n_classes) if n_classes else value_loss("squared_error", None)
     y = checked_targets(data.y[:, 0].astype(np.float64), data.weights, "squared_error")
     task = Task(data.schema, data.table, y, None, n_classes, loss, seed)
-    if data.weights is None:
-        return task
-    weights = data.weights / data.weights.max()
-    rows = np.flatnonzero(weights > _LEAST_WEIGHT)
-    task = task if len(rows) == len(y) else task.take(rows)
-    return task._replace(weights=weights[rows] / mean(weights[rows], None))
+    if data.weights is not None:
+        weights = data.weights / data.weights.max()
+        rows = np.flatnonzero(weights > _LEAST_WEIGHT)
+        task = task if len(rows) == len(y) else task.take(rows)
+        task = task._replace(weights=weights[rows] / mean(weights[rows], None))
+    return task if n_classes else task._replace(y=_tamed(task.y, task.weights))
+
+
+def _tamed(y: Floats, weights: Floats | None) -> Floats:
+    """Pulls in a few wild targets. Too few to learn from, they would make every trial lose to a constant."""
+    n_wild = min(_MOST_WILD_ROWS, len(y) // 100)
+    low, high = np.partition(y, [n_wild, -1 - n_wild])[[n_wild, -1 - n_wild]]
+    if low == high:
+        return y
+    tamed = np.clip(y, low - _WILD_RANGES * (high - low), high + _WILD_RANGES * (high - low))
+    return tamed if weights is None else np.where(weights > _MOST_WILD_ROWS, y, tamed)
