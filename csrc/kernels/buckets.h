@@ -62,7 +62,7 @@ INLINE int32_t find_common_key(const Trial *trial, int32_t n_rows) {
         n_lowest += count_bits(mask_bits(int_equal(key, int_splat(trial->low))));
         n_first += count_bits(mask_bits(int_equal(key, int_splat(trial->keys[0]))));
     }
-    /* Inside a bucket of several keys, the bound needs to know which rows rise. */
+    /* It must have a bucket to itself, since the bound inside a bucket needs to know which rows rise. */
     return n_lowest >= COMMON_ROWS ? trial->low : n_first >= COMMON_ROWS && !trial->shift ? trial->keys[0] : NO_KEY;
 }
 
@@ -72,7 +72,8 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
     VInt lowest = int_splat(trial->low), origin = int_splat(trial->low + 1 - (1 << trial->shift));
     VInt spare = int_sub(int_iota(), int_splat(LANES)), plane_size = int_splat((int32_t)pitch);
     const int32_t *keys = trial->keys, shift = trial->shift;
-    int32_t cell_of[CHUNK_ROWS + PADDING], row_of[CHUNK_ROWS + PADDING];
+    int32_t cell_of[CHUNK_ROWS + PADDING];
+    int32_t addend_of[CHUNK_ROWS + PADDING]; /* once rows are skipped: the place of a pair, or a weight */
     for (ptrdiff_t start = 0; start < n_rows; start += CHUNK_ROWS) {
         ptrdiff_t size = MIN(n_rows - start, CHUNK_ROWS), count = skips ? 0 : size, i;
         for (i = 0; i < size; i += LANES) {
@@ -82,16 +83,16 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
             if (skips) {
                 uint32_t kept = ~mask_bits(int_equal(key, int_splat(common))) & ((1u << MIN(size - i, LANES)) - 1);
                 int_store_chosen(cell_of + count, kept, cell);
-                int_store_chosen(row_of + count, kept,
+                int_store_chosen(addend_of + count, kept,
                                  pairs ? int_add(int_iota(), int_splat((int32_t)i)) : int_load(weights + start + i));
                 count += count_bits(kept);
             } else {
                 int_store(cell_of + i, cell);
             }
         }
-#define ADD_ROW(i)                                                                        \
-    if (pairs) ((uint64_t *)cells)[cell_of[i]] += pairs[start + (skips ? row_of[i] : i)]; \
-    else ((int32_t *)cells)[cell_of[i]] += skips ? row_of[i] : weights[start + i]
+#define ADD_ROW(i)                                                                           \
+    if (pairs) ((uint64_t *)cells)[cell_of[i]] += pairs[start + (skips ? addend_of[i] : i)]; \
+    else ((int32_t *)cells)[cell_of[i]] += skips ? addend_of[i] : weights[start + i]
         for (i = 0; i + 4 <= count; i += 4) {
             ADD_ROW(i);
             ADD_ROW(i + 1);

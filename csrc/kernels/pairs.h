@@ -4,23 +4,23 @@
 enum { TINY_ROWS = 8, MOST_OUTPUTS_TOGETHER = 4 };
 
 /* Whether the lanes share one column, or each has its own and `keys` holds a vector per row. */
-typedef enum { ALONG, ACROSS } Lanes;
+typedef enum { ALONG, ACROSS } Direction;
 
-INLINE VMask is_below(VInt limits, const int32_t *keys, ptrdiff_t row, Lanes lanes) {
-    return int_greater(limits, lanes == ACROSS ? int_load(keys + row * LANES) : int_splat(keys[row]));
+INLINE VMask is_below(VInt limits, const int32_t *keys, ptrdiff_t row, Direction direction) {
+    return int_greater(limits, direction == ACROSS ? int_load(keys + row * LANES) : int_splat(keys[row]));
 }
 
 INLINE VInt sum_below(VInt limits, const int32_t *keys, const int32_t *amounts, int32_t start, int32_t stop,
-                      Lanes lanes) {
+                      Direction direction) {
     VInt sum = int_splat(0);
     for (ptrdiff_t i = start; i < stop; i++)
-        sum = int_add_where(sum, is_below(limits, keys, i, lanes), int_splat(amounts[i]));
+        sum = int_add_where(sum, is_below(limits, keys, i, direction), int_splat(amounts[i]));
     return sum;
 }
 
 /* Sums `count` outputs from `first` on, with one comparison per row. The weights stand before output 0. */
 INLINE void sum_outputs_below(const Screen *screen, VInt limits, const int32_t *keys, int32_t first, int count,
-                              Lanes lanes, int32_t *sums) {
+                              Direction direction, int32_t *sums) {
     const int32_t *amounts[MOST_OUTPUTS_TOGETHER];
     VInt totals[MOST_OUTPUTS_TOGETHER];
     for (int c = 0; c < count; c++) {
@@ -28,26 +28,27 @@ INLINE void sum_outputs_below(const Screen *screen, VInt limits, const int32_t *
         totals[c] = int_splat(0);
     }
     for (ptrdiff_t i = 0; i < screen->n_rows; i++) {
-        VMask below = is_below(limits, keys, i, lanes);
+        VMask below = is_below(limits, keys, i, direction);
         for (int c = 0; c < count; c++) totals[c] = int_add_where(totals[c], below, int_splat(amounts[c][i]));
     }
     for (int c = 0; c < count; c++) int_store(sums + (first + c) * LANES, totals[c]);
 }
 
 /* Estimates the cut below each lane's limit. */
-INLINE VFloat estimate_below(const Screen *screen, VInt limits, const int32_t *keys, int logarithmic, Lanes lanes) {
+INLINE VFloat estimate_below(const Screen *screen, VInt limits, const int32_t *keys, int logarithmic,
+                             Direction direction) {
     int32_t *sums = (int32_t *)screen->scratch + LANES, n_channels = screen->n_channels;
     VInt weight = int_splat(0);
     if (screen->amounts) {
         int32_t c = -1;
-        for (; c + 4 <= n_channels; c += 4) sum_outputs_below(screen, limits, keys, c, 4, lanes, sums);
-        if (c + 3 == n_channels) sum_outputs_below(screen, limits, keys, c, 3, lanes, sums);
-        else if (c + 2 == n_channels) sum_outputs_below(screen, limits, keys, c, 2, lanes, sums);
-        else if (c + 1 == n_channels) sum_outputs_below(screen, limits, keys, c, 1, lanes, sums);
+        for (; c + 4 <= n_channels; c += 4) sum_outputs_below(screen, limits, keys, c, 4, direction, sums);
+        if (c + 3 == n_channels) sum_outputs_below(screen, limits, keys, c, 3, direction, sums);
+        else if (c + 2 == n_channels) sum_outputs_below(screen, limits, keys, c, 2, direction, sums);
+        else if (c + 1 == n_channels) sum_outputs_below(screen, limits, keys, c, 1, direction, sums);
         weight = int_load(sums - LANES);
     } else {
         for (int32_t c = 0, start = 0; c < n_channels; start = screen->channels[c++].stop) {
-            VInt sum = sum_below(limits, keys, screen->weights, start, screen->channels[c].stop, lanes);
+            VInt sum = sum_below(limits, keys, screen->weights, start, screen->channels[c].stop, direction);
             int_store(sums + c * LANES, sum);
             weight = int_add(weight, sum);
         }

@@ -8,7 +8,8 @@ enum {
     POSITION_SHIFT = SIDE_SHIFT + 1,
 };
 
-/* Per vector of lanes, `Skim.keys` and `Skim.estimates` hold one vector for each row. */
+/* Fetches and estimates one vector of lanes. For each such vector, `Skim.keys` and `Skim.estimates` hold one
+ * vector per row. */
 INLINE VFloat skim_vector(const Screen *screen, Skim *skim, const int32_t *packed, int32_t n_rows, int32_t lane,
                           int missing_left) {
     int32_t *keys = skim->keys + lane * n_rows, n_real = missing_left ? skim->n_lanes - lane : skim->n_columns - lane;
@@ -52,7 +53,7 @@ INLINE VFloat skim_vector(const Screen *screen, Skim *skim, const int32_t *packe
 
 INLINE int32_t whole_vectors(int32_t count) { return (count + LANES - 1) / LANES * LANES; }
 
-/* The columns take the first lanes, with missing on the right. Those that lack a value here then take another. */
+/* The columns take the first lanes, with missing on the right. Each with missing values here then takes another. */
 INLINE float skim_lanes(const Screen *screen, Skim *shared, const int32_t *packed, int32_t n_rows) {
     const Screen local = *screen; /* lets the compiler keep their fields in registers */
     Skim skim = *shared;
