@@ -139,6 +139,6 @@ cdef inline int32_t _search_values(const Draw* draw, int32_t low, int32_t last) 
         size -= half
     while not _goes_left(draw, cut):
         cut -= 1
-    while _goes_left(draw, cut + 1) and cut < last:
+    while cut < last and _goes_left(draw, cut + 1):
         cut += 1
     return cut
