@@ -5,7 +5,6 @@ import time
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,6 +54,8 @@ def test_it_beats_a_default_booster_where_a_ratio_and_rare_levels_matter(prices)
 
 
 def test_the_model_saves_and_predicts_through_every_interface(prices):
+    import polars as pl  # not at the top: it crashes ThreadSanitizer, which runs another test here
+
     X, file = homes(50, 2)[0], io.BytesIO()
     prices.save(file)
     expected = prices.predict(X)
