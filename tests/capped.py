@@ -8,6 +8,7 @@ import pickle
 import resource
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,7 +52,12 @@ def capped(job, spare_bytes):
     """The job's result, or else its MemoryError."""
     uncapped = resource.getrlimit(resource.RLIMIT_AS)
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    ballast = []  # fills the larger holes in the heap, in which a small job could hide from the cap
     try:
+        resource.setrlimit(resource.RLIMIT_AS, (used, uncapped[1]))
+        with suppress(MemoryError):
+            while True:
+                ballast.append(bytes(2**15))
         resource.setrlimit(resource.RLIMIT_AS, (used + spare_bytes, uncapped[1]))
         return job()
     except MemoryError:
