@@ -24,6 +24,6 @@ def run(bench: Bench) -> Output:
     over_sklearn, over_fastest = speedups(grid, "sklearn"), speedups(grid, *PEERS)
     yield seconds_table(grid, {"vs scikit-learn": over_sklearn, "vs fastest peer": over_fastest})
     yield loss_table(grid)
-    yield mean_target("Forest: speed against scikit-learn", 10, over_sklearn)
+    yield mean_target("Forest: speed against scikit-learn", 15, over_sklearn)
     yield mean_target("Forest: speed against the fastest peer", 4, over_fastest)
     yield worst_target("Forest: speed against the fastest peer, worst table", 2, over_fastest)

@@ -142,7 +142,7 @@ def run(bench: Bench) -> Output:
         yield _microseconds(grids[size], against_sklearn | {"vs the fastest": PEERS})
     yield f"Batches of {BATCH_SIZES[-1]:,} (fewer if that is over {MOST_VALUES:,} values):"
     yield _microseconds(grids[BATCH_SIZES[-1]], against_sklearn)
-    yield mean_target("Predict 10,000 rows: against scikit-learn", 5, speedups(grids[10_000], "sklearn"))
+    yield mean_target("Predict 10,000 rows: against scikit-learn", 10, speedups(grids[10_000], "sklearn"))
     yield mean_target("Predict 10,000 rows: against the fastest peer", 2, speedups(grids[10_000], *PEERS))
 
     for form in FORMS:
