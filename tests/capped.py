@@ -130,6 +130,8 @@ USES = {
 }
 
 if __name__ == "__main__":
+    # NumPy 2.4 crashes if it cannot allocate the buffer of a ufunc that casts. So small a one fits anywhere.
+    np.setbufsize(16)
     # Small threads, so that they do start, and allocations fail inside them.
     threading.stack_size(2**19)
     threads._ROOM_FOR_A_THREAD = 2**21

@@ -3,8 +3,9 @@ import pytest
 from tests.dask.clusters import started
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_client():
+    """Its scheduler runs in this process, and must be gone before other tests count allocations."""
     with started(3) as client:
         yield client
 

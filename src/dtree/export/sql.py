@@ -87,7 +87,7 @@ def _statement(
 
     names = [f"dtree_step_{number}" for number in range(1, len(steps) + 1)]
     ending = ""
-    if any(step.join for step in steps):  # which would put the rows in another order
+    if not dialect.joins_keep_order and any(step.join for step in steps):
         carried, ending = carried | {"place": "row_number() OVER ()"}, f" ORDER BY {names[-1]}.place"
     definitions, passed = [], [f"{expression} AS {name}" for name, expression in carried.items()]
     for step, (source, name) in zip(steps, pairwise([f"{table} AS source", *names]), strict=True):

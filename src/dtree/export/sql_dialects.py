@@ -40,6 +40,8 @@ class Dialect(ABC):
     """Ends a step, so that the planner does not copy its expressions into each place that uses them."""
     terms_per_step: int
     """How many trees one step adds to a score."""
+    joins_keep_order = False
+    """Whether a left join returns the rows in the order of its left table."""
 
     def string(self, text: str) -> str:
         return "'" + _without_nul(text).replace("'", "''") + "'"
@@ -109,6 +111,8 @@ class Dialect(ABC):
 class SQLite(Dialect):
     barrier = "LIMIT -1 OFFSET 0"
     terms_per_step = 200  # An expression may be 1,000 deep, and a + b + ... is as deep as it is long.
+    # It joins in nested loops. Numbering the rows would also make it add up the depths of all steps.
+    joins_keep_order = True
 
     def real(self, number: float) -> str:
         if math.isinf(number):

@@ -34,7 +34,7 @@ class Coded:
 
     def counts(self) -> NDArray[np.intp]:
         """How many rows hold each value."""
-        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
+        return np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)[1:]
 
     def compact(self) -> "Coded":
         """The same column, without the values that no row holds."""
