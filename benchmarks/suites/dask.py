@@ -1,7 +1,7 @@
 """Dask
 
 Two worker processes of one thread each, on this machine. Each holds half of a generated table, in float32
-partitions, before the clock starts. Boosters fit 100 rounds of 31 leaves on 255 bins, and the forest has 20
+partitions, before the clock starts. Boosters fit 100 rounds of 31 leaves on 255 bins, and forests grow
 full-depth trees. "Local" is dtree on two threads, without Dask.
 """
 
@@ -29,7 +29,7 @@ from benchmarks.measure import Work
 from benchmarks.report import Target, figures, markdown, number, ratio
 from benchmarks.suites import Output
 
-ROWS, PARTITION_ROWS, FOREST_TREES = 5_000_000, 250_000, 20
+ROWS, PARTITION_ROWS, FOREST_TREES = 5_000_000, 250_000, (20, 100)
 HOST = "127.0.0.1"
 # The workers of LightGBM and XGBoost listen on every interface, and have no setting for it.
 LOOPBACK_ONLY = """
@@ -121,7 +121,7 @@ class OnCluster(Work):
 
 def run(bench: Bench) -> Output:
     table = data.continuous("binary", bench.rows(ROWS))
-    rounds, trees = bench.trees()["n_estimators"], bench.trees(FOREST_TREES)
+    rounds = bench.trees()["n_estimators"]
     with bench.store(table) as folder:
         log = folder / "dask.json"
         boosters: dict[str, Work] = {
@@ -130,11 +130,13 @@ def run(bench: Bench) -> Output:
         }
         boosting = bench.compare(boosters | {"Local": Boost("dtree", rounds, threads=2)}, [table])
         traffic = json.loads(log.read_text(encoding="utf-8")) if log.exists() else None
-    forests = {
-        "dtree": OnCluster("dtree", Fit("dtree", params=trees), threads=2),
-        "Local": Fit("dtree", params=trees, threads=2),
-    }
-    forest = bench.compare(forests, [table])
+    forests = {}
+    for n_trees in FOREST_TREES:
+        trees = bench.trees(n_trees)
+        forests[f"{n_trees} trees"] = {
+            "dtree": bench.measure(OnCluster("dtree", Fit("dtree", params=trees), threads=2), table),
+            "Local": bench.measure(Fit("dtree", params=trees, threads=2), table),
+        }
 
     yield "Histogram boosting:"
     yield figures(boosting, "seconds", " (s)", {}, means=False)
@@ -145,14 +147,15 @@ def run(bench: Bench) -> Output:
             ["Per round", "Trips", "MB to and from a worker"], [["dtree", *map(number, per_round)]]
         )
     yield "Random forest:"
-    yield figures(forest, "seconds", " (s)", {}, means=False)
+    yield figures(forests, "seconds", " (s)", {}, means=False)
 
-    (boosted,), (grown,) = boosting.values(), forest.values()
+    (boosted,) = boosting.values()
     fastest = float(np.min([boosted["lightgbm"].seconds, boosted["xgboost"].seconds]))
     yield Target(
         "Dask boosting: against the faster of LightGBM and XGBoost",
         1,
         ratio(fastest, boosted["dtree"].seconds),
     )
-    slowdown = ratio(grown["dtree"].seconds, grown["Local"].seconds)
-    yield Target("Dask forest: time over a local fit's", 1.3, slowdown, at_most=True)
+    for size, grown in forests.items():
+        slowdown = ratio(grown["dtree"].seconds, grown["Local"].seconds)
+        yield Target(f"Dask forest of {size}: time over a local fit's", 1.3, slowdown, at_most=True)
