@@ -55,7 +55,8 @@ done
 step "A CPU without AVX"
 check_installation qemu-x86_64 -cpu Nehalem "$environment/bin/python"
 step "A CPU without AVX-512"
-check_installation qemu-x86_64 -cpu Haswell,check=off "$environment/bin/python"
+# qemu 7.2 crashes on a gather in NumPy's own AVX2 loops, so those are off. dtree's kernels stay on.
+check_installation env NPY_DISABLE_CPU_FEATURES=X86_V3 qemu-x86_64 -cpu Haswell,check=off "$environment/bin/python"
 
 step "NEON under qemu, AVX-512 through SIMDe, and the kernels compiled for Windows"
 quietly "$environment/bin/pip" install hypothesis pytest
