@@ -36,11 +36,9 @@ def lookups(task: Task, sources: tuple[int, ...]) -> Iterator[tuple[Lookup, Floa
     for label, targets in _targets(task):
         default = mean(targets, task.weights)
         deviations = targets - default
-        sums, own_sums = (
-            np.bincount(places, weights * deviations),
-            np.bincount(cells, weights * deviations)[cells],
-        )
-        smoothing = _smoothing(sizes[listed], sums[listed], total(weights * deviations * deviations))
+        weighted = weights * deviations
+        sums, own_sums = np.bincount(places, weighted), np.bincount(cells, weighted)[cells]
+        smoothing = _smoothing(sizes[listed], sums[listed], total(weighted * deviations))
         entries = default + sums / (sizes + smoothing)
         values = default + (sums[places] - own_sums) / (sizes[places] - own_sizes + smoothing)
         yield Lookup(sources, n_levels, keys[listed], entries[listed], default, label), values

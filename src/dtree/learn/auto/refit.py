@@ -41,23 +41,24 @@ def refitted(task: Task, budget: Budget, chosen: list[tuple[Trial, float]]) -> B
 
     def refit(place: int, n_threads: int, cancelled: threading.Event) -> Blend:
         trial, share = chosen[place]
-        stand_ins = [(member, share / len(trial.members)) for member in trial.members]
-        if place >= len(plans):
-            return stand_ins
         plan, recipe = plans[place], trial.recipe
         run = Run(views[recipe.derives], recipe.rules, plan.learning_rate, (place,), n_threads)
         with run.team:
             for n_rounds in range(plan.n_rounds):
                 if cancelled.is_set() or time.monotonic() > budget.deadline:
                     is_far_enough = n_rounds * plan.learning_rate > trial.way
-                    return [(run.member(n_rounds), share)] if is_far_enough else stand_ins
+                    return [(run.member(n_rounds), share)] if is_far_enough else _stand_ins(trial, share)
                 run.add_round()
                 budget.on_round()
         return [(run.member(plan.n_rounds), share)]
 
     refits = budget.side_by_side(refit, range(len(plans))) if plans else []
-    others = [refit(place, 1, threading.Event()) for place in range(len(plans), len(chosen))]
+    others = [_stand_ins(trial, share) for trial, share in chosen[len(plans) :]]
     return [pair for blend in refits + others for pair in blend]
+
+
+def _stand_ins(trial: Trial, share: float) -> Blend:
+    return [(member, share / len(trial.members)) for member in trial.members]
 
 
 def _plans(budget: Budget, chosen: list[tuple[Trial, float]]) -> list[Plan]:
