@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import tree as peer
 
 import dtree
-from dtree.engine.nodes import expand, impurity_decrease
+from dtree.engine.decreases import impurity_decrease
+from dtree.engine.nodes import expand
 from dtree.engine.pruning import prune, pruning_path
 from dtree.engine.tree import LEAF
 

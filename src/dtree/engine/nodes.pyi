@@ -4,7 +4,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.tree import Tree
+from dtree.engine.tree import Splits, Tree
 
 class Nodes(NamedTuple):
     left: NDArray[np.int32]
@@ -22,13 +22,16 @@ class Nodes(NamedTuple):
     gain: NDArray[np.float64]
 
 def link(column: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
+def questions(
+    splits: Splits, leaf_threshold: float
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]: ...
 def statistics(
     tree: Tree, with_values: bool = ...
 ) -> tuple[
     NDArray[np.int32], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]
 ]: ...
 def expand(tree: Tree, with_values: bool = True) -> Nodes: ...
-def impurity_decrease(trees: Iterable[Tree], n_columns: int) -> NDArray[np.float64]: ...
+def largest_magnitude(arrays: Iterable[NDArray[np.float64]]) -> float: ...
 def largest_prediction(trees: Iterable[Tree]) -> float: ...
 def sum_upwards(
     column: NDArray[np.int32], weight: NDArray[np.float64], value: NDArray[np.float64]

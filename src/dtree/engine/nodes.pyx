@@ -7,14 +7,14 @@ import numpy as np
 cimport cython
 from libc.math cimport fabs, floor
 from libc.stdint cimport int32_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
 
-from dtree.engine.arrays cimport Doubles, Ints, doubles_of, ints_of
+from dtree.engine.arrays cimport Doubles, doubles_of, ints_of
 from dtree.engine.impurity cimport LOG, log_gain
+from dtree.engine.node_order cimport Order
+from dtree.engine.scratch cimport room
 from dtree.engine.walk cimport address
-
-from dtree.engine.tree import LEAF
 
 # Adding this and taking it off again rounds to a whole number.
 cdef double WHOLE = 2.0 ** 52
@@ -28,229 +28,250 @@ Nodes = namedtuple(
 Nodes.__doc__ = """One entry per node, in preorder. `gain` is the fall in impurity times weight at a split."""
 
 
-def link(nodes):
+def link(column):
     """Returns each node's left child, right child (-1 at a leaf) and depth, given `Splits.column`."""
-    cdef Ints column = ints_of(nodes)
-    cdef Py_ssize_t n_nodes = column.size, node, parent, n_waiting = 0
-    links, scratch = np.empty((3, n_nodes), np.int32), np.empty(n_nodes, np.int32)
-    cdef int32_t* left = <int32_t*>address(links)
-    cdef int32_t* right = left + n_nodes
-    cdef int32_t* depth = right + n_nodes
-    cdef int32_t* waiting = <int32_t*>address(scratch)  # the splits that lack their right child
-    cdef bint is_whole = False
-    with nogil:
-        for node in range(n_nodes):
-            left[node] = right[node] = -1
-            if node == 0:
-                depth[node] = 0
-            elif column.at[node - 1] >= 0:
-                left[node - 1] = node
-                depth[node] = depth[node - 1] + 1
-            elif n_waiting:
-                n_waiting -= 1
-                parent = waiting[n_waiting]
-                right[parent] = node
-                depth[node] = depth[parent] + 1
-            else:
-                break
-            if column.at[node] >= 0:
-                waiting[n_waiting] = node
-                n_waiting += 1
-        else:
-            is_whole = n_nodes > 0 and n_waiting == 0
-    if not is_whole:
-        raise ValueError("These nodes do not form a tree.")
-    return links[0], links[1], links[2]
+    return Order().of(column).links()
+
+
+def questions(splits, double leaf_threshold):
+    """By node: the threshold, where missing values go, and the start and stop of the levels."""
+    return Order().of(splits.column).questions(splits, leaf_threshold)
 
 
 def expand(tree, with_values=True):
     """Returns the `Nodes` of a tree. Without values, which take nodes times classes, `value` has no rows."""
-    splits, size = tree.splits, tree.n_nodes
-    left, right, depth = link(splits.column)
-    is_split, level_counts = splits.column != LEAF, np.zeros(size, np.int64)
-    threshold, missing_left = np.zeros(size), np.zeros(size, splits.missing_left.dtype)
-    threshold[is_split], missing_left[is_split] = splits.threshold, splits.missing_left
-    level_counts[np.isnan(threshold)] = splits.level_counts
-    level_stop = level_counts.cumsum()
-
-    n_rows, weight, impurity, value, gain = statistics(tree, with_values)
+    cdef Merger merger = Merger().of(tree)
     return Nodes(
-        left, right, depth, splits.column, threshold, missing_left, level_stop - level_counts, level_stop,
-        n_rows, weight, impurity, value, gain,
+        *merger.order.links(), tree.splits.column, *merger.order.questions(tree.splits, 0),
+        *merger.statistics(with_values),
     )
 
 
 def statistics(tree, with_values=True):
     """The last five fields of `expand`."""
-    size = tree.n_nodes
-    n_rows, weight, impurity, gain = np.empty(size, np.int32), np.empty(size), np.empty(size), np.zeros(size)
-    value = np.zeros((size if with_values else 0, tree.width))
-    cdef Outputs outputs = Outputs(NULL, NULL, NULL, NULL, NULL, NULL)
-    outputs.n_rows, outputs.weight = <int32_t*>address(n_rows), <double*>address(weight)
-    outputs.impurity, outputs.gain = <double*>address(impurity), <double*>address(gain)
-    if with_values:
-        outputs.value = <double*>address(value)
-    Merger(tree).run(outputs)
-    return n_rows, weight, impurity, value, gain
+    return Merger().of(tree).statistics(with_values)
 
 
-def impurity_decrease(trees, Py_ssize_t n_columns):
-    """How much each column's splits lower the impurity of these trees, each per unit of its weight."""
-    decrease = np.zeros(n_columns)
-    cdef Outputs outputs = Outputs(NULL, NULL, NULL, NULL, NULL, <double*>address(decrease))
-    cdef Merger merger
-    for tree in trees:
-        merger = Merger(tree)
-        if merger.highest_column >= n_columns:
-            raise ValueError("A split asks about a column that does not exist.")
-        merger.run(outputs)
-    return decrease
-
-
-def largest_prediction(trees):
-    """In absolute value."""
+def largest_magnitude(arrays):
+    """The largest absolute value in any of them."""
     cdef Doubles values
     cdef double largest = 0, value
-    for tree in trees:
-        values = doubles_of(tree.summaries.values)
+    for array in arrays:
+        values = doubles_of(array)
         for value in values.at[:values.size]:
             largest = max(largest, fabs(value))
     return largest
 
 
-cdef struct Outputs:
-    # By node, but `decrease` by column. Either that is NULL, or all others are; `value` may always be.
-    int32_t* n_rows
-    double* weight
-    double* impurity
-    double* gain
-    double* value
-    double* decrease
+def largest_prediction(trees):
+    """In absolute value."""
+    return largest_magnitude([tree.summaries.values for tree in trees])
+
+
+cdef struct Parent:
+    # `decrease` is the fall in impurity, added up over its channels.
+    double weight, left_share, right_share, decrease
 
 
 cdef struct Amount:
-    # A class's share, or an output's value.
-    double value
+    # A class in a node. The last of a node's amounts is an end mark, with the tree's width as its class.
+    double share, total
     Py_ssize_t channel
-
-
-cdef struct Subtree:
-    double weight, impurity
-    int32_t n_rows
-    Amount* first  # ascending by channel, and ending where those of the next on the stack begin
-    Amount* stop
 
 
 @cython.final
 cdef class Merger:
-    """Works out every node's statistics, from the last node back to the root. Absent classes cost nothing."""
+    """Works out every node's statistics, from the last split back to the root. Absent classes cost nothing."""
 
-    cdef object tree
-    cdef Py_ssize_t width, n_unread, highest_column
-    cdef bint is_logarithmic, lists_classes
-    cdef double unit
-    cdef Ints column, n_rows, class_counts, classes
-    cdef Doubles weight, impurity, values
-    cdef Subtree* stack  # the nodes whose parent is yet to come
-    cdef Amount* amounts  # room to merge two nodes' amounts, and then those of the stack
-
-    def __cinit__(self, tree):
-        self.tree, summaries = tree, tree.summaries
-        self.width, self.is_logarithmic, self.unit = tree.width, tree.family == LOG, tree.impurity_unit
-        self.column, self.n_rows = ints_of(tree.splits.column), ints_of(summaries.n_rows)
-        self.weight, self.impurity = doubles_of(summaries.weight), doubles_of(summaries.impurity)
-        self.values, self.lists_classes = doubles_of(summaries.values), summaries.classes is not None
-        if self.lists_classes:
-            self.class_counts, self.classes = ints_of(summaries.class_counts), ints_of(summaries.classes)
-        cdef Py_ssize_t node, height = 0, tallest = 0, lowest = 1
-        for node in range(self.column.size - 1, -1, -1):
-            height += 1 - 2 * (self.column.at[node] >= 0)
-            tallest, lowest = max(tallest, height), min(lowest, height)
-            self.highest_column = max(self.highest_column, self.column.at[node])
-        if height != 1 or lowest < 1:
-            raise ValueError("These nodes do not form a tree.")
-        self.stack = <Subtree*>malloc(tallest * sizeof(Subtree))
-        self.amounts = <Amount*>malloc((self.width + min(tallest * self.width, self.values.size)) * sizeof(Amount))
-        if not self.stack or not self.amounts:
-            raise MemoryError
+    def __cinit__(self):
+        self.order = Order()
 
     def __dealloc__(self):
-        free(self.stack)
-        free(self.amounts)
+        free(self.result_memory.data)
+        free(self.value_memory.data)
+        free(self.stack_memory.data)
 
-    cdef void run(self, Outputs outputs) noexcept:
-        cdef Py_ssize_t node, summary = self.n_rows.size, height = 0
-        cdef bint by_node = self.n_rows.size == self.column.size, is_split
-        cdef double gain, loss, root_weight = 0
-        cdef Subtree* top
-        cdef Amount amount
-        self.n_unread = self.values.size
+    cdef Merger of(self, tree):
+        splits, summaries, self.width, family, self.unit = self.tree = tree
+        n_rows, weight, impurity, values, class_counts, classes = summaries
+        self.order.of(splits.column)
+        self.is_logarithmic, self.lists_classes = family == LOG, classes is not None
+        self.n_rows, self.weight, self.impurity = ints_of(n_rows), doubles_of(weight), doubles_of(impurity)
+        self.values, self.by_node = doubles_of(values), self.n_rows.size == self.order.column.size
+        if self.lists_classes:
+            self.class_counts, self.classes = ints_of(class_counts), ints_of(classes)
+        return self
+
+    cdef tuple statistics(self, bint with_values):
+        size = self.order.column.size
+        n_rows, weight, impurity, gain = np.empty(size, np.int32), np.empty(size), np.empty(size), np.zeros(size)
+        value = np.zeros((size if with_values else 0, self.width))
+        cdef Results results = Results(
+            <int32_t*>address(n_rows), <double*>address(weight), <double*>address(impurity),
+            <double*>address(gain), NULL,
+        )
+        if with_values:
+            results.value = <double*>address(value)
         with nogil:
-            for loss in self.weight.at[:1 if by_node else self.weight.size]:
-                root_weight += loss
-            for node in range(self.column.size - 1, -1, -1):
-                is_split = self.column.at[node] >= 0
-                height += -1 if is_split else 1
-                top = self.stack + height - 1
-                if is_split and not by_node:
-                    gain = self.merge(top + 1, top)
-                else:
-                    loss = top[1].weight * top[1].impurity + top.weight * top.impurity if is_split else 0
-                    summary -= 1
-                    top.first = self.stack[height - 2].stop if height > 1 else self.amounts + self.width
-                    self.read(summary, top)
-                    gain = max(top.weight * top.impurity - loss, 0)
-                if outputs.decrease:
-                    if is_split:
-                        outputs.decrease[self.column.at[node]] += gain / root_weight
-                    continue
-                outputs.n_rows[node], outputs.weight[node] = top.n_rows, top.weight
-                outputs.impurity[node], outputs.gain[node] = top.impurity, gain if is_split else 0
-                if outputs.value:
-                    for amount in top.first[:top.stop - top.first]:
-                        outputs.value[node * self.width + amount.channel] = amount.value
+            self.run(results)
+        return n_rows, weight, impurity, value, gain
 
-    cdef inline void read(self, Py_ssize_t summary, Subtree* node) noexcept nogil:
-        """Copies out the last summary that has not been read."""
-        cdef Py_ssize_t i, count = self.class_counts.at[summary] if self.lists_classes else self.width
-        node.n_rows, node.weight = self.n_rows.at[summary], self.weight.at[summary]
-        node.impurity, node.stop = self.impurity.at[summary], node.first + count
-        self.n_unread -= count
-        for i in range(count):
-            node.first[i].value = self.values.at[self.n_unread + i]
-            node.first[i].channel = self.classes.at[self.n_unread + i] if self.lists_classes else i
+    cdef Results in_scratch(self) except *:
+        """All but values, in memory that lasts until the next call. Leaves have no `gain`."""
+        cdef Py_ssize_t size = self.order.column.size
+        cdef double* weight = <double*>room(&self.result_memory, size * (3 * sizeof(double) + sizeof(int32_t)))
+        cdef Results results = Results(<int32_t*>(weight + 3 * size), weight, weight + size, weight + 2 * size, NULL)
+        with nogil:
+            self.run(results)
+        return results
 
-    cdef inline double merge(self, const Subtree* left, Subtree* right) noexcept nogil:
-        """Overwrites `right` with the parent. Returns the gain."""
-        cdef double weight = left.weight + right.weight, on_left, on_right, value, gap, excess, decrease = 0
-        cdef double left_share = left.weight / weight, right_share = right.weight / weight
-        cdef const Amount* next_left = left.first
-        cdef const Amount* next_right = right.first
-        cdef Py_ssize_t size = 0, left_channel, right_channel
-        while next_left < left.stop or next_right < right.stop:
-            left_channel = next_left.channel if next_left < left.stop else self.width
-            right_channel = next_right.channel if next_right < right.stop else self.width
-            on_left = next_left.value if left_channel <= right_channel else 0
-            on_right = next_right.value if right_channel <= left_channel else 0
-            next_left += left_channel <= right_channel
-            next_right += right_channel <= left_channel
-            gap, value = on_left - on_right, on_right
-            if gap != 0:
-                if self.lists_classes:
-                    value = (_total(on_left, left.weight) + _total(on_right, right.weight)) / weight
+    cdef int run(self, Results results) except -1 nogil:
+        """Leaves the `gain` of leaves as it is."""
+        cdef const int32_t* summarised = NULL if self.by_node else self.order.leaves
+        cdef size_t n_values = self.order.column.size * self.width
+        cdef double* totals = NULL
+        if self.by_node or (self.lists_classes and self.width > FEW_CLASSES):
+            self.copy_summaries(summarised, results, NULL)
+            return self.compare_summaries(results) if self.by_node else self.merge_lists(results)
+
+        cdef size_t n_bytes = (self.lists_classes + (results.value == NULL)) * n_values * sizeof(double)
+        cdef double* scratch = <double*>memset(room(&self.value_memory, n_bytes), 0, n_bytes)
+        if self.lists_classes:
+            totals, scratch = scratch, scratch + n_values
+        if results.value == NULL:
+            results.value = scratch
+        self.copy_summaries(summarised, results, totals)
+        self.merge_rows(results, totals)
+        return 0
+
+    cdef void copy_summaries(self, const int32_t* nodes, Results results, double* totals) noexcept nogil:
+        """To the listed nodes, or to all. `totals` gets the weight of each class, as `value` gets its share."""
+        cdef Py_ssize_t summary, node, i, place, start = 0, width = self.width
+        for summary in range(self.n_rows.size):
+            node = nodes[summary] if nodes else summary
+            results.n_rows[node], results.weight[node] = self.n_rows.at[summary], self.weight.at[summary]
+            results.impurity[node] = self.impurity.at[summary]
+            if not results.value:
+                continue
+            if not self.lists_classes:
+                for i in range(width):
+                    results.value[node * width + i] = self.values.at[summary * width + i]
+                continue
+            for i in range(start, start + self.class_counts.at[summary]):
+                place = node * width + self.classes.at[i]
+                results.value[place] = self.values.at[i]
+                if totals:
+                    totals[place] = _total(self.values.at[i], self.weight.at[summary])
+            start += self.class_counts.at[summary]
+
+    cdef int compare_summaries(self, Results results) noexcept nogil:
+        cdef Py_ssize_t split, node, right
+        cdef const double* weight = results.weight
+        cdef const double* impurity = results.impurity
+        cdef double loss
+        for split in range(self.order.n_splits):
+            node, right = self.order.splits[split], self.order.rights[split]
+            loss = weight[node + 1] * impurity[node + 1] + weight[right] * impurity[right]
+            results.gain[node] = max(weight[node] * impurity[node] - loss, 0)
+        return 0
+
+    cdef void merge_rows(self, Results results, double* totals) noexcept nogil:
+        """Where every node has a number for every channel."""
+        cdef Py_ssize_t split, node, right, channel, own, on_left, on_right, width = self.width
+        cdef double* value = results.value
+        cdef bint is_logarithmic = self.is_logarithmic
+        cdef double mean
+        cdef Parent parent
+        for split in range(self.order.n_splits - 1, -1, -1):
+            node, right = self.order.splits[split], self.order.rights[split]
+            parent = _open_parent(results, node, right)
+            for channel in range(width):
+                own, on_right = node * width + channel, right * width + channel
+                on_left = own + width
+                if totals:
+                    totals[own] = totals[on_left] + totals[on_right]
+                    mean = totals[own] / parent.weight
                 else:
-                    value = on_left * left_share + on_right * right_share
-                    if self.width > 1:  # it may be a class's share in one of several outputs
-                        value = _as_whole_share(value, weight)
-                excess = gap * left_share * right_share
-                decrease += log_gain(excess, value, left_share, right_share) if self.is_logarithmic else excess * gap
-            self.amounts[size] = Amount(value, min(left_channel, right_channel))
-            size += 1
-        memcpy(right.first, self.amounts, size * sizeof(Amount))
-        decrease *= self.unit
-        right.impurity = decrease + (left_share * left.impurity + right_share * right.impurity)
-        right.n_rows, right.weight, right.stop = left.n_rows + right.n_rows, weight, right.first + size
-        return decrease * weight
+                    mean = value[on_left] * parent.left_share + value[on_right] * parent.right_share
+                    if width > 1:  # it may be a class's share in one of several outputs
+                        mean = _as_whole_share(mean, parent.weight)
+                value[own] = _add_channel(&parent, value[on_left], value[on_right], mean, is_logarithmic)
+            _close_parent(results, node, right, parent, self.unit)
+
+    cdef int merge_lists(self, Results results) except -1 nogil:
+        """Keeps a stack of the nodes whose parent is yet to come, each with the classes that it has."""
+        cdef Py_ssize_t width = self.width, tallest = self.order.tallest, height = 0, node, i, size
+        cdef Py_ssize_t split = self.order.n_splits, leaf = split + 1, stop = self.values.size
+        cdef Py_ssize_t n_amounts = width + 1 + tallest + min(tallest * width, self.values.size)
+        cdef Amount* merged = <Amount*>room(&self.value_memory, n_amounts * sizeof(Amount))
+        cdef Amount** starts = <Amount**>room(&self.stack_memory, (tallest + 1) * sizeof(Amount*))
+        cdef double share
+        cdef Parent parent
+        starts[0] = merged + width + 1
+        for node in range(self.order.column.size - 1, -1, -1):
+            if self.order.column.at[node] < 0:
+                leaf -= 1
+                size = self.class_counts.at[leaf]
+                stop -= size
+                for i in range(size):
+                    share = self.values.at[stop + i]
+                    starts[height][i] = Amount(share, _total(share, self.weight.at[leaf]), self.classes.at[stop + i])
+            else:
+                split, height = split - 1, height - 2
+                parent = _open_parent(results, node, self.order.rights[split])
+                size = _merge(&parent, starts[height + 1], starts[height], merged, width, self.is_logarithmic)
+                _close_parent(results, node, self.order.rights[split], parent, self.unit)
+                memcpy(starts[height], merged, size * sizeof(Amount))
+                for i in range(size if results.value else 0):
+                    results.value[node * width + merged[i].channel] = merged[i].share
+            starts[height][size] = Amount(0, 0, width)
+            starts[height + 1] = starts[height] + size + 1
+            height += 1
+        return 0
+
+
+cdef inline Py_ssize_t _merge(
+    Parent* parent, const Amount* left, const Amount* right, Amount* merged, Py_ssize_t width, bint is_logarithmic
+) noexcept nogil:
+    """Returns how many classes the two sides have. Which side comes next is too random for a branch."""
+    cdef Py_ssize_t size = 0, channel = min(left.channel, right.channel), has_left, has_right
+    cdef double[2] factor = [0, 1]
+    cdef double total, on_left, on_right
+    while channel < width:
+        has_left, has_right = left.channel <= right.channel, right.channel <= left.channel
+        on_left, on_right = left.share * factor[has_left], right.share * factor[has_right]
+        total = left.total * factor[has_left] + right.total * factor[has_right]
+        merged[size] = Amount(
+            _add_channel(parent, on_left, on_right, total / parent.weight, is_logarithmic), total, channel
+        )
+        left, right, size = left + has_left, right + has_right, size + 1
+        channel = min(left.channel, right.channel)
+    return size
+
+
+cdef inline Parent _open_parent(Results results, Py_ssize_t node, Py_ssize_t right) noexcept nogil:
+    cdef double weight = results.weight[node + 1] + results.weight[right]
+    return Parent(weight, results.weight[node + 1] / weight, results.weight[right] / weight, 0)
+
+
+cdef inline double _add_channel(
+    Parent* parent, double on_left, double on_right, double mean, bint is_logarithmic
+) noexcept nogil:
+    """Returns the parent's value: the sides' `mean`, unless they agree."""
+    cdef double gap = on_left - on_right, excess = gap * parent.left_share * parent.right_share
+    if gap == 0:
+        return on_right
+    parent.decrease += log_gain(excess, mean, parent.left_share, parent.right_share) if is_logarithmic else excess * gap
+    return mean
+
+
+cdef inline void _close_parent(
+    Results results, Py_ssize_t node, Py_ssize_t right, Parent parent, double unit
+) noexcept nogil:
+    cdef double decrease = parent.decrease * unit
+    cdef double remaining = parent.left_share * results.impurity[node + 1] + parent.right_share * results.impurity[right]
+    results.n_rows[node], results.weight[node] = results.n_rows[node + 1] + results.n_rows[right], parent.weight
+    results.impurity[node], results.gain[node] = decrease + remaining, decrease * parent.weight
 
 
 cdef inline double _as_whole_share(double share, double weight) noexcept nogil:

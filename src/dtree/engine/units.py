@@ -3,11 +3,13 @@
 A unit is a power of two, given by its exponent, so a change of unit changes no digit.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtree.engine.nodes import largest_magnitude
 from dtree.engine.tree import LEAF, Impurity, Tree
 
 # Numbers within this many doublings of one have differences whose squares can be weighed and added up.
@@ -45,8 +47,11 @@ def with_safe_gains(tree: Tree) -> tuple[Tree, int]:
     summaries, degree = tree.summaries, impurity_degree(tree.family)
     if summaries.classes is not None:
         return tree, 0
-    unit = unit_for(summaries.values, summaries.impurity) if degree == 1 else unit_for(summaries.values)
-    if unit and degree == 2 and tree.summarises_every_node:
+    largest = largest_magnitude([summaries.values, summaries.impurity] if degree == 1 else [summaries.values])
+    if abs(math.frexp(largest)[1]) <= _SAFE_EXPONENT:
+        return tree, 0
+    unit = unit_for(np.array([largest]))
+    if degree == 2 and tree.summarises_every_node:
         # The stored squares are beyond rescue, but gains also follow from the values of the leaves.
         is_leaf = tree.splits.column == LEAF
         summaries = summaries._replace(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.nodes import impurity_decrease
+from dtree.engine.decreases import as_shares, impurity_decrease
 from dtree.engine.units import with_safe_gains
 from dtree.model import Model
 from dtree.table.derived import to_sources
@@ -15,15 +15,6 @@ def impurity_importance(model: Model) -> NDArray[np.float64]:
     if model.combine == "sum":  # a booster's late trees explain little, and count for as little
         totals = impurity_decrease(model.trees, n_columns)
     else:
-        totals = np.zeros(n_columns)
         weights = [1.0] * len(model.trees) if model.tree_weights is None else model.tree_weights.tolist()
-        for tree, weight in zip(model.trees, weights, strict=True):
-            decrease = impurity_decrease([with_safe_gains(tree)[0]], n_columns)
-            if (total := decrease.sum()) > 0:
-                totals += weight * (decrease / total)
-    return _as_shares(to_sources(totals, model.schema.derived))
-
-
-def _as_shares(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
-    total = amounts.sum()
-    return amounts / total if total > 0 else np.zeros_like(amounts)
+        totals = impurity_decrease([with_safe_gains(tree)[0] for tree in model.trees], n_columns, weights)
+    return as_shares(to_sources(totals, model.schema.derived))

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.nodes import Nodes
+from dtree.engine.nodes import Nodes, expand
 from dtree.engine.tree import LEAF, Impurity
 from dtree.export.skeleton import derived_among, exportable, levels_asked
 from dtree.export.sklearn_booster import booster
@@ -123,7 +123,7 @@ def _tree(model: Model) -> Any:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     view = TreeView(model)
-    _check_thresholds(view.nodes, model.schema)
+    _check_thresholds(expand(model.trees[0], with_values=False), model.schema)
     kind = DecisionTreeRegressor if model.classes is None else DecisionTreeClassifier
 
     # The private attributes differ between versions. A fit on one row sets them, and leaves one leaf to copy.

@@ -1,11 +1,13 @@
 """One tree under scikit-learn's array names."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.nodes import expand, impurity_decrease
+from dtree.engine.decreases import impurity_decrease
+from dtree.engine.nodes import link, questions, statistics
 from dtree.engine.tree import LEAF
 from dtree.explaining.importance import impurity_importance
 from dtree.model import Model
@@ -21,7 +23,7 @@ class TreeView:
     At a leaf the children are -1, and `feature` and `threshold` are -2. A threshold of infinity asks
     "missing or not"; NaN marks a split on levels, which `left_levels` spells out. `split_kind` is 1 there,
     0 at a threshold and -1 at a leaf. `value` is nodes by outputs by classes, and holds
-    class shares or predictions.
+    class shares or predictions. An array is worked out when it is first read.
 
     >>> from dtree import DecisionTreeRegressor
     >>> view = DecisionTreeRegressor().fit([[1], [3]], [10, 20]).tree_
@@ -30,39 +32,69 @@ class TreeView:
     """
 
     def __init__(self, model: Model) -> None:
-        (tree,) = model.trees
-        nodes = expand(tree)
-        is_leaf = nodes.column == LEAF
-        widths = model.widths
-        self._model, self.nodes = model, nodes
-
-        self.node_count = self.capacity = tree.n_nodes
-        self.n_leaves = tree.n_leaves
-        self.max_depth = int(nodes.depth.max())
+        self._model, (self._tree,) = model, model.trees
+        self.node_count = self.capacity = self._tree.n_nodes
+        self.n_leaves = self._tree.n_leaves
         self.n_features = model.n_features_in_
         self.n_outputs = model.n_outputs
-        self.n_classes = _read_only(widths, np.intp)
-        self.max_n_classes = max(widths)
+        self.max_n_classes = max(model.widths)
 
-        self.children_left = _read_only(nodes.left, np.intp)
-        self.children_right = _read_only(nodes.right, np.intp)
-        self.feature = _read_only(np.where(is_leaf, UNDEFINED, nodes.column), np.intp)
-        self.threshold = _read_only(np.where(is_leaf, UNDEFINED, nodes.threshold), np.float64)
-        self.split_kind = _read_only(np.where(is_leaf, LEAF, np.isnan(nodes.threshold)), np.int8)
-        self.missing_go_to_left = _read_only(nodes.missing_left, np.uint8)
-        self.impurity = _read_only(nodes.impurity, np.float64)
-        self.n_node_samples = _read_only(nodes.n_rows, np.intp)
-        self.weighted_n_node_samples = _read_only(nodes.weight, np.float64)
-        self.value = _read_only(stack_outputs(nodes.value, widths), np.float64)
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self._links[2].max())
+
+    @cached_property
+    def n_classes(self) -> NDArray[np.intp]:
+        return _read_only(self._model.widths, np.intp)
+
+    @cached_property
+    def children_left(self) -> NDArray[np.intp]:
+        return _read_only(self._links[0], np.intp)
+
+    @cached_property
+    def children_right(self) -> NDArray[np.intp]:
+        return _read_only(self._links[1], np.intp)
+
+    @cached_property
+    def feature(self) -> NDArray[np.intp]:
+        return _read_only(self._tree.splits.column - self._is_leaf, np.intp)  # -1 becomes -2
+
+    @cached_property
+    def threshold(self) -> NDArray[np.float64]:
+        return _read_only(self._questions[0], np.float64)
+
+    @cached_property
+    def split_kind(self) -> NDArray[np.int8]:
+        return _read_only(np.subtract(np.isnan(self.threshold), self._is_leaf, dtype=np.int8), np.int8)
+
+    @cached_property
+    def missing_go_to_left(self) -> NDArray[np.uint8]:
+        return _read_only(self._questions[1], np.uint8)
+
+    @cached_property
+    def n_node_samples(self) -> NDArray[np.intp]:
+        return _read_only(self._statistics[0], np.intp)
+
+    @cached_property
+    def weighted_n_node_samples(self) -> NDArray[np.float64]:
+        return _read_only(self._statistics[1], np.float64)
+
+    @cached_property
+    def impurity(self) -> NDArray[np.float64]:
+        return _read_only(self._statistics[2], np.float64)
+
+    @cached_property
+    def value(self) -> NDArray[np.float64]:
+        return _read_only(stack_outputs(self._statistics[3], self._model.widths), np.float64)
 
     def left_levels(self, node: int) -> list[Level]:
         """The levels that a split on an unordered category sends left."""
-        if not np.isnan(self.threshold[node]):
+        threshold, missing_left, start, stop = (each[node] for each in self._questions)
+        if not np.isnan(threshold):
             raise ValueError(f"Node {node} does not split on a set of levels.")
-        nodes = self.nodes
-        listed = set(self._model.trees[0].splits.levels[nodes.level_start[node] : nodes.level_stop[node]])
+        listed = set(self._tree.splits.levels[start:stop])
         levels = self._model.schema.columns[self.feature[node]].levels
-        return [level for code, level in enumerate(levels) if (code in listed) != nodes.missing_left[node]]
+        return [level for code, level in enumerate(levels) if (code in listed) != missing_left]
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The leaf that each row reaches."""
@@ -79,7 +111,7 @@ class TreeView:
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Each node's depth, counting the root as 1."""
-        return self.nodes.depth.astype(np.int64) + 1
+        return self._links[2].astype(np.int64) + 1
 
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
         """Each column's decrease in impurity, per unit of weight or as a share of the whole."""
@@ -90,6 +122,22 @@ class TreeView:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TreeView, (self._model,)
+
+    @property
+    def _is_leaf(self) -> NDArray[np.bool_]:
+        return self._tree.splits.column == LEAF
+
+    @cached_property
+    def _links(self) -> tuple[NDArray[np.int32], ...]:
+        return link(self._tree.splits.column)
+
+    @cached_property
+    def _questions(self) -> tuple[NDArray[Any], ...]:
+        return questions(self._tree.splits, UNDEFINED)
+
+    @cached_property
+    def _statistics(self) -> tuple[NDArray[Any], ...]:
+        return statistics(self._tree)
 
 
 def stack_outputs(side_by_side: NDArray[np.float64], widths: list[int]) -> NDArray[np.float64]:
@@ -103,6 +151,6 @@ def stack_outputs(side_by_side: NDArray[np.float64], widths: list[int]) -> NDArr
 
 def _read_only(values: Any, dtype: type) -> NDArray[Any]:
     """Writing would change no prediction, so it is refused."""
-    array: NDArray[Any] = np.asarray(values, dtype).view()
-    array.flags.writeable = False
+    array: NDArray[Any] = np.asarray(values, dtype)
+    array.setflags(write=False)
     return array

@@ -121,7 +121,8 @@ class ModelEstimator(MultiOutputMixin, BaseEstimator):
 
     def _view(self, name: str, derive: Callable[[], Any]) -> Any:
         """Derives something from the Model on first request."""
-        model_of(self)
+        if not hasattr(self, "model_"):
+            model_of(self)  # which says why
         views = self._views
         if name not in views:
             views[name] = derive()

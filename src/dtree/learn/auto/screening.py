@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.binning import choose_bins
+from dtree.engine.decreases import impurity_decrease
 from dtree.engine.losses import Floats
-from dtree.engine.nodes import impurity_decrease
 from dtree.engine.shapers import HistogramRules, HistogramShaper
 from dtree.learn.auto.formulas import formulas, values_to_fit
 from dtree.learn.auto.lookups import lookups
