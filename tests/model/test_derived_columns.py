@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 
 import dtree
-from dtree.model import container
 from dtree.table import Column, Kind, Schema
 from dtree.table.derived import Lookup
+from tests.model.damage import packed, unpacked
 from tests.model.deriving import KINDS, NAMES, fitted, fitted_on_numbers, homes, widened
 from tests.model.models import combined
 
@@ -78,12 +78,9 @@ def test_keys_are_saved_in_as_few_bytes_as_their_gaps_need(gap, bytes_per_key):
 
 
 def damaged(damage):
-    header, arrays = container.read(saved(fitted("classes")[0]))
-    del header["arrays"]
+    header, arrays = unpacked(saved(fitted("classes")[0]).getvalue())
     damage(header, arrays)
-    file = io.BytesIO()
-    container.write(file, header, arrays)
-    return io.BytesIO(file.getvalue())
+    return io.BytesIO(packed(header, arrays))
 
 
 @pytest.mark.parametrize("place", [0, 3])

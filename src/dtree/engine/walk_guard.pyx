@@ -1,6 +1,8 @@
 """Checks every length and index in a stored tree, so that nothing which follows them has to."""
 
+from libc.float cimport DBL_MAX
 from libc.math cimport isnan
+from libc.stdint cimport int32_t
 
 from dtree.engine.arrays cimport Doubles, Flags, Ints, doubles_of, flags_of, ints_of
 
@@ -18,6 +20,34 @@ def check_tree(tree, n_levels):
     _check_shape(column, sizes.size)
     _check_questions(splits, column, sizes)
     _check_summaries(summaries, column.size, width)
+
+
+def check_amounts(trees, double lowest, double highest):
+    """Raises ValueError unless the predictions lie in this range, and weights and counts could be real."""
+    cdef Ints n_rows
+    cdef int32_t count, signs = 0
+    for tree in trees:
+        summaries = tree.summaries
+        _require_possible(_are_within(doubles_of(summaries.values), lowest, highest), "a prediction")
+        _require_possible(_are_within(doubles_of(summaries.weight), 0, DBL_MAX), "a weight")
+        n_rows = ints_of(summaries.n_rows)
+        for count in n_rows.at[:n_rows.size]:
+            signs |= count
+        _require_possible(signs >= 0, "a count of rows")
+
+
+cdef inline bint _are_within(Doubles numbers, double lowest, double highest) noexcept:
+    cdef double number
+    for number in numbers.at[:numbers.size]:
+        if not lowest <= number <= highest:
+            return False
+    return True
+
+
+cdef inline int _require_possible(bint holds, str name) except -1:
+    if not holds:
+        raise ValueError(f"The model holds {name} that is impossible.")
+    return 0
 
 
 cdef inline int _require(bint holds, str fault) except -1:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dtree.model.packing import Packed, unpacked
 from dtree.table import Schema
 from dtree.table.derived import Derived, Formula, Lookup
 
@@ -28,7 +29,7 @@ def derived_to_json(derived: Sequence[Derived]) -> tuple[list[dict[str, Any]], d
     return items, arrays
 
 
-def with_derived_from_json(schema: Schema, items: Any, arrays: Mapping[str, NDArray[Any]]) -> Schema:
+def with_derived_from_json(schema: Schema, items: Any, arrays: Mapping[str, Packed]) -> Schema:
     """The inverse. The Schema checks the values, once their types are right."""
     derived: list[Derived] = []
     for place, item in enumerate(_typed(items, list)):
@@ -36,13 +37,11 @@ def with_derived_from_json(schema: Schema, items: Any, arrays: Mapping[str, NDAr
         if "operator" in item:
             derived.append(Formula(sources, _typed(item["operator"], str), _typed(item["factor"], float)))
             continue
-        with np.errstate(invalid="ignore"):  # widening may meet a signalling NaN
-            entries = arrays[f"derived.{place}.entries"].astype(np.float64, casting="safe")
         lookup = Lookup(
             sources,
             tuple(len(schema.columns[source].levels) for source in sources),
-            arrays[f"derived.{place}.gaps"].astype(np.int64, casting="safe").cumsum(),
-            entries,
+            unpacked(arrays[f"derived.{place}.gaps"], np.int64).cumsum(),
+            unpacked(arrays[f"derived.{place}.entries"], np.float64),
             _typed(item["default"], float),
             None if item["label"] is None else _typed(item["label"], int),
         )

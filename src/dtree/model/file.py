@@ -11,37 +11,33 @@ from dtree.model.derived_columns import derived_to_json, with_derived_from_json
 from dtree.model.intervals import Calibration, Calibrator
 from dtree.model.labels import labels_from_json, labels_to_json
 from dtree.model.model import Model
+from dtree.model.packing import Packed, is_storable, narrowed, packed, unpacked
 from dtree.model.possible import check_numbers
 from dtree.model.streams import File
 from dtree.model.tree_arrays import join_trees, split_trees
 from dtree.table import Schema
 
 _INTERVALS = "intervals."
-_NARROW_TYPES = [np.int8, np.uint8, np.int16, np.uint16, np.float32]
-# Most arrays that do not fit a type show it early.
-_SAMPLE_SIZE = 1000
-# Smaller arrays are not worth the time that it takes to narrow them.
-_FEWEST_BYTES = 256
 
 
 def save(model: Model, file: File) -> None:
     """Writes a model to a path or a binary file object."""
     model.check()
-    arrays = join_trees(model.trees, _narrowest)
-    check_numbers(model, arrays)
+    check_numbers(model)
+    arrays = join_trees(model.trees, narrow=True)
     if model.combine == "sum":
-        arrays["base"] = model.base
+        arrays["base"] = packed(model.base)
     if model.tree_weights is not None:
-        arrays["tree_weights"] = model.tree_weights
+        arrays["tree_weights"] = packed(model.tree_weights)
     if model.calibrator is not None and (calibration := model.calibrator.get()) is not None:
-        parts = {"floor": calibration.floor, "multiples": calibration.multiples.ravel()}
-        parts |= join_trees([calibration.factors], _narrowest)
+        parts = {"floor": packed(calibration.floor), "multiples": packed(calibration.multiples)}
+        parts |= join_trees([calibration.factors], narrow=True)
         arrays |= {_INTERVALS + name: part for name, part in parts.items()}
 
     classes: list[Any] = []
     for output, labels in enumerate(model.classes or ()):
-        if container.is_storable(labels.dtype):
-            arrays[f"labels.{output}"] = labels
+        if is_storable(labels.dtype):
+            arrays[f"labels.{output}"] = packed(labels)
             classes.append(f"labels.{output}")
         else:
             classes.append(labels_to_json(labels))
@@ -55,7 +51,7 @@ def save(model: Model, file: File) -> None:
         header["link"] = model.link
     if model.schema.derived:
         header["derived"], lookups = derived_to_json(model.schema.derived)
-        arrays |= {name: _narrowest(part) for name, part in lookups.items()}
+        arrays |= {name: narrowed(packed(part)) for name, part in lookups.items()}
     container.write(file, header, arrays)
 
 
@@ -72,16 +68,16 @@ def load(file: File) -> Model:
     20.0
     """
     header, arrays = container.read(file)
-    with container.reporting_damage():
+    try:
         classes = header["classes"] and [_labels(item, arrays) for item in header["classes"]]
         if type(header["n_outputs"]) is not int:
             raise ValueError("The number of outputs is not a whole number.")
         given = {
-            name: arrays[name].astype(np.float64, casting="safe")
-            for name in ("base", "tree_weights")
-            if name in arrays
+            name: unpacked(arrays[name], np.float64) for name in ("base", "tree_weights") if name in arrays
         }
-        schema = with_derived_from_json(Schema.from_json(header["schema"]), header.get("derived", []), arrays)
+        schema = Schema.from_json(header["schema"])
+        if "derived" in header:
+            schema = with_derived_from_json(schema, header["derived"], arrays)
         model = Model(
             schema,
             split_trees(arrays),
@@ -93,44 +89,29 @@ def load(file: File) -> Model:
             **given,
         )
         model.check()
-        check_numbers(model, arrays)
+        check_numbers(model)
+    except container.DAMAGE as error:
+        raise container.damaged(error) from error
     return model
 
 
-def _calibrator(arrays: dict[str, NDArray[Any]], schema: Schema, n_outputs: int) -> Calibrator | None:
+def _calibrator(arrays: dict[str, Packed], schema: Schema, n_outputs: int) -> Calibrator | None:
     own = {
         name.removeprefix(_INTERVALS): part for name, part in arrays.items() if name.startswith(_INTERVALS)
     }
     if not own:
         return None
-    floor, multiples = (own[name].astype(np.float64, casting="safe") for name in ("floor", "multiples"))
+    floor, multiples = (unpacked(own[name], np.float64) for name in ("floor", "multiples"))
     (factors,) = split_trees(own)
     calibration = Calibration(floor, factors, multiples.reshape(-1, len(floor)))
     calibration.check(schema, n_outputs)
     return Calibrator(calibration)
 
 
-def _narrowest(values: NDArray[Any]) -> NDArray[Any]:
-    """The values in the smallest type from which every bit can be restored."""
-    if values.nbytes < _FEWEST_BYTES:
-        return values
-    with np.errstate(all="ignore"):
-        for dtype in _NARROW_TYPES:
-            is_smaller = np.dtype(dtype).itemsize < values.itemsize and np.can_cast(dtype, values.dtype)
-            if is_smaller and _fit(values[:_SAMPLE_SIZE], dtype) and _fit(values, dtype):
-                return values.astype(dtype)
-    return values
-
-
-def _fit(values: NDArray[Any], dtype: Any) -> bool:
-    bits = f"u{values.itemsize}"
-    return not np.count_nonzero(values.astype(dtype).astype(values.dtype).view(bits) != values.view(bits))
-
-
-def _labels(item: Any, arrays: dict[str, NDArray[Any]]) -> NDArray[Any]:
+def _labels(item: Any, arrays: dict[str, Packed]) -> NDArray[Any]:
     if not isinstance(item, str):
         return labels_from_json(item)
-    labels = arrays[item].copy()
+    labels = unpacked(arrays[item])
     if labels.dtype.kind == "U" and labels.view("<u4").max(initial=0) > sys.maxunicode:
         raise ValueError("A label is not text.")
     return labels

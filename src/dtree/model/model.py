@@ -16,7 +16,7 @@ from dtree.engine.tree import Tree
 from dtree.engine.units import tree_in_unit
 from dtree.engine.walk_guard import check_tree
 from dtree.model.links import LINKS, TWO_CLASS_LINKS, VALUE_LINKS
-from dtree.model.tree_arrays import Arrays, join_trees, split_trees
+from dtree.model.tree_arrays import join_trees, split_trees
 from dtree.model.votes import as_votes
 from dtree.parameters import check_parameters, fraction
 from dtree.table import Schema, Table
@@ -398,7 +398,7 @@ def _largest_of(shares: NDArray[np.float64]) -> NDArray[np.integer]:
     return (shares[:, 1] > shares[:, 0]).view(np.uint8) if shares.shape[1] == 2 else shares.argmax(axis=1)
 
 
-def _restore(schema: Schema, trees: Sequence[Tree] | Arrays, *rest: Any) -> Model:
+def _restore(schema: Schema, trees: Sequence[Tree] | dict[str, Any], *rest: Any) -> Model:
     model = Model(schema, split_trees(trees) if isinstance(trees, dict) else trees, *rest)
     model.check()
     return model

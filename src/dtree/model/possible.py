@@ -1,46 +1,43 @@
 """Refuses numbers that no fit produces. They are safe to predict with, but cannot be put into words."""
 
-from typing import Any
+import math
+import sys
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dtree.engine.tree import LEAF
+from dtree.engine.walk_guard import check_amounts
 from dtree.model.model import Model
 from dtree.table import Column, Kind
+from dtree.table.plain_columns import PlainColumns
 
 # No date or duration is further than this many microseconds from its column's origin.
 _FURTHEST_TIME = 2.0**65
 _LARGEST_SHARE = 1 + 1e-6
-_LARGEST = np.finfo(np.float64).max
+_LARGEST = sys.float_info.max
+_TIMES = (Kind.DATE, Kind.DURATION)
 
 
-def check_numbers(model: Model, arrays: dict[str, NDArray[Any]]) -> None:
-    """`arrays` holds the fields of all the model's trees, end to end."""
+def check_numbers(model: Model) -> None:
+    """For a model that has passed its own `check`."""
     has_shares = model.classes is not None and model.combine != "sum"
-    lowest, highest = (0, _LARGEST_SHARE) if has_shares else (-_LARGEST, _LARGEST)
-    _require_within(arrays["values"], lowest, highest, "a prediction")
-    _require_within(model.base, -_LARGEST, _LARGEST, "a base score")
-    _require_within(arrays["weight"], 0, _LARGEST, "a weight")
-    _require_within(arrays["n_rows"], 0, _LARGEST, "a count of rows")
+    check_amounts(model.trees, *((0, _LARGEST_SHARE) if has_shares else (-_LARGEST, _LARGEST)))
+    if model.combine == "sum" and not all(map(math.isfinite, model.base.tolist())):
+        raise ValueError("The model holds a base score that is impossible.")
 
-    if model.schema.reader.reads_plain_numbers:
+    schema = model.schema
+    if isinstance(schema.columns, PlainColumns):
         return
-    columns = model.schema.all_columns
-    if any(column.ordered or column.kind in (Kind.DATE, Kind.DURATION) for column in columns):
-        asked, thresholds = arrays["column"][arrays["column"] != LEAF], arrays["threshold"]
-        low, high = np.array([_range_of(column) for column in columns]).T
-        if (((thresholds < low[asked]) | (thresholds >= high[asked])) & (thresholds != np.inf)).any():
+    if any(column.ordered or column.kind in _TIMES for column in schema.columns):
+        columns = np.concatenate([tree.splits.column for tree in model.trees])
+        thresholds = np.concatenate([tree.splits.threshold for tree in model.trees])
+        low, high = np.array([_range_of(column) for column in schema.all_columns])[columns[columns != LEAF]].T
+        if (((thresholds < low) | (thresholds >= high)) & (thresholds != np.inf)).any():
             raise ValueError("The model holds a threshold that its column cannot have.")
 
 
 def _range_of(column: Column) -> tuple[float, float]:
     if column.ordered:
         return 0, len(column.levels)
-    reach = _FURTHEST_TIME if column.kind in (Kind.DATE, Kind.DURATION) else np.inf
+    reach = _FURTHEST_TIME if column.kind in _TIMES else np.inf
     return -reach, reach
-
-
-def _require_within(numbers: NDArray[Any], lowest: float, highest: float, name: str) -> None:
-    if not lowest <= float(numbers.min()) <= float(numbers.max()) <= highest:
-        raise ValueError(f"The model holds {name} that is impossible.")

@@ -3,11 +3,12 @@
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, TypeAlias
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+PATHS = (str, os.PathLike)
 
 
 def require_binary(file: Any, method: str) -> None:
@@ -18,25 +19,18 @@ def require_binary(file: Any, method: str) -> None:
         )
 
 
-def write_all(stream: IO[bytes], data: memoryview) -> None:
-    if isinstance(stream, io.RawIOBase):
-        while data:  # an unbuffered stream may take only a part
-            data = data[stream.write(data) :]
-    else:
-        stream.write(data)
-
-
-@contextmanager
-def opened_for_writing(file: File) -> Iterator[IO[bytes]]:
-    if not isinstance(file, str | os.PathLike):
-        require_binary(file, "write")
-        yield file
-    elif os.path.exists(file) and not os.path.isfile(file):
-        with open(file, "wb") as stream:  # a pipe or device must not be replaced
-            yield stream
-    else:
-        with _replacing(os.path.realpath(file)) as stream:
-            yield stream
+def write_parts(file: File, parts: Iterable[bytes | memoryview]) -> None:
+    if isinstance(file, PATHS):
+        is_special = os.path.exists(file) and not os.path.isfile(file)  # a pipe or device, not to be replaced
+        with open(file, "wb") if is_special else _replacing(os.path.realpath(file)) as stream:
+            return write_parts(stream, parts)
+    require_binary(file, "write")
+    is_raw = isinstance(file, io.RawIOBase)
+    for part in parts:
+        if not is_raw:
+            file.write(part)
+        while is_raw and part:  # an unbuffered stream may take only some of it
+            part = memoryview(part)[file.write(part) :]
 
 
 @contextmanager

@@ -1,0 +1,2 @@
+cpdef tuple narrowed(tuple packed)
+cpdef unpacked(tuple packed, dtype=*)
