@@ -10,7 +10,8 @@ typedef double Rows;
 #endif
 
 enum { ROWS_PER_VECTOR = sizeof(Rows) / sizeof(double), SIDE_BY_SIDE = 2 };
-#define EACH_VECTOR for (size_t i = 0; i < SIDE_BY_SIDE; i++)
+/* `abreast` is a constant: SIDE_BY_SIDE, or 1 if one vector holds all rows. */
+#define EACH_VECTOR for (size_t i = 0; i < abreast; i++)
 
 /* What is kept for each node on the current path. */
 typedef struct {
@@ -32,17 +33,22 @@ INLINE Stage stage_at(const Game *game, size_t depth) {
 }
 
 /* A later split on a column replaces the factor and the rate of the earlier one, for the leaves below it. */
-INLINE void fill_terms(const Game *game, const Edge *edge, double scale, double *restrict stay_factor,
-                       double *restrict stray_factor, double *restrict stay_rate, double *restrict stray_rate) {
+INLINE void fill_terms(const Game *game, const Edge *edge, double scale, int down, int up,
+                       double *restrict stay_factor, double *restrict stray_factor, double *restrict stay_rate,
+                       double *restrict stray_rate) {
     double before = edge->before, after = before * edge->share;
     for (size_t point = 0; point < game->n_points; point++) {
         double known = game->points[point], unknown = 1 - known;
         double undo = 1 / (before * unknown + known), factor = after * unknown + known;
-        double earlier_rate = (1 - before) * undo, either = game->weights[point] / (factor * unknown);
-        stay_factor[point] = scale * factor * undo;
-        stray_factor[point] = scale * after * unknown * undo;
-        stay_rate[point] = (1 - after) * unknown * either - game->weights[point] * earlier_rate;
-        stray_rate[point] = -factor * either - game->weights[point] * earlier_rate;
+        if (down) {
+            stay_factor[point] = scale * factor * undo;
+            stray_factor[point] = scale * after * unknown * undo;
+        }
+        if (up) {
+            double earlier_rate = (1 - before) * undo, either = game->weights[point] / (factor * unknown);
+            stay_rate[point] = (1 - after) * unknown * either - game->weights[point] * earlier_rate;
+            stray_rate[point] = -factor * either - game->weights[point] * earlier_rate;
+        }
     }
 }
 
@@ -63,7 +69,8 @@ INLINE void ask_rows(const Game *game, const PlainNode *node, const double *valu
 
 /* Going down an edge finds the node's reach. Coming up hands its leaves to the parent, and credits the column.
  * A leaf does both at once. */
-INLINE void cross(const Game *game, int32_t node, int down, int up, Terms terms, size_t n_vectors, double *credit) {
+INLINE void cross(const Game *game, int32_t node, int down, int up, Terms terms, size_t n_vectors, size_t abreast,
+                  double *credit) {
     const Edge *edge = game->edges + node;
     const Stage here = stage_at(game, edge->depth), above = stage_at(game, edge->depth - 1);
     const Rows *followed = stage_at(game, edge->earlier).follows, zero = {0};
@@ -71,9 +78,9 @@ INLINE void cross(const Game *game, int32_t node, int down, int up, Terms terms,
     const size_t n_points = game->n_points;
     const int is_left = node == edge->parent + 1;
     const double scale = down && up ? edge->value : 1, share = scale * edge->share;
-    fill_terms(game, edge, scale, terms.stay_factor, terms.stray_factor, terms.stay_rate, terms.stray_rate);
+    fill_terms(game, edge, scale, down, up, terms.stay_factor, terms.stray_factor, terms.stay_rate, terms.stray_rate);
 
-    for (size_t first = 0; first < n_vectors; first += SIDE_BY_SIDE) {
+    for (size_t first = 0; first < n_vectors; first += abreast) {
         Rows stays[SIDE_BY_SIDE], strays[SIDE_BY_SIDE], strayed[SIDE_BY_SIDE];
         Rows if_staying[SIDE_BY_SIDE], if_straying[SIDE_BY_SIDE];
         EACH_VECTOR {
@@ -84,7 +91,7 @@ INLINE void cross(const Game *game, int32_t node, int down, int up, Terms terms,
             if_staying[i] = if_straying[i] = zero;
             if (!up) here.follows[first + i] = stays[i];
         }
-        for (size_t point = 0, at = first * n_points; point < n_points; point++, at += SIDE_BY_SIDE) {
+        for (size_t point = 0, at = first * n_points; point < n_points; point++, at += abreast) {
             const double stay_factor = terms.stay_factor[point], stray_factor = terms.stray_factor[point];
             const double stay_rate = terms.stay_rate[point], stray_rate = terms.stray_rate[point];
             EACH_VECTOR {
@@ -104,33 +111,37 @@ INLINE void cross(const Game *game, int32_t node, int down, int up, Terms terms,
     }
 }
 
-static void add_shapley(const Game *shared, const double *values, size_t n_rows, double *credit) {
+INLINE void add_tree(const Game *shared, const double *values, size_t n_vectors, size_t abreast, double *credit) {
     Game own = *shared, *game = &own; /* a copy, which the compiler knows that no store changes */
-    const size_t group = SIDE_BY_SIDE * ROWS_PER_VECTOR, n_points = game->n_points;
-    const size_t n_vectors = (n_rows + group - 1) / group * SIDE_BY_SIDE;
+    const size_t n_rows = n_vectors * ROWS_PER_VECTOR, n_points = game->n_points;
     double *spare = game->scratch;
     game->scratch += 4 * n_points;
     const Terms terms = {spare, spare + n_points, spare + 2 * n_points, spare + 3 * n_points};
     const Edge *edges = game->edges;
     const Stage root = stage_at(game, 0);
     const Rows zero = {0};
-    n_rows = n_vectors * ROWS_PER_VECTOR;
 
     for (size_t at = 0; at < n_vectors; at++) root.follows[at] = zero + 1;
     for (size_t at = 0; at < n_vectors * n_points; at++) root.reach[at] = zero + 1, root.expected[at] = zero;
     ask_rows(game, game->nodes, values, n_rows, (double *)root.goes_left);
     for (int32_t node = 1, open = 0; open || node < edges[0].stop;) {
         if (node == edges[open].stop) {
-            cross(game, open, 0, 1, terms, n_vectors, credit);
+            cross(game, open, 0, 1, terms, n_vectors, abreast, credit);
             open = edges[open].parent;
         } else if (edges[node].value == 0) {
             node = edges[node].stop;
         } else if (!game->nodes[node].right) {
-            cross(game, node++, 1, 1, terms, n_vectors, credit);
+            cross(game, node++, 1, 1, terms, n_vectors, abreast, credit);
         } else {
-            cross(game, node, 1, 0, terms, n_vectors, credit);
+            cross(game, node, 1, 0, terms, n_vectors, abreast, credit);
             ask_rows(game, game->nodes + node, values, n_rows, (double *)stage_at(game, edges[node].depth).goes_left);
             open = node++;
         }
     }
+}
+
+static void add_shapley(const Game *game, const double *values, size_t n_rows, double *credit) {
+    const size_t group = SIDE_BY_SIDE * ROWS_PER_VECTOR;
+    if (n_rows <= ROWS_PER_VECTOR) add_tree(game, values, 1, 1, credit);
+    else add_tree(game, values, (n_rows + group - 1) / group * SIDE_BY_SIDE, SIDE_BY_SIDE, credit);
 }

@@ -89,6 +89,6 @@ def test_threads_and_neighbouring_rows_change_no_bit(n_rows):
     rng = np.random.default_rng(0)
     trees = [random_tree(rng, random_shape(rng, 900), N_LEVELS, AWKWARD) for _ in range(12)]
     X = random_rows(rng, n_rows, N_LEVELS, AWKWARD)
-    _, alone = shapley_of_sum(trees, Table(n_rows, X), [0], 1)
-    assert_array_equal(shapley_of_sum(trees, Table(n_rows, list(X.T)), [0], 3)[1], alone)
-    assert_array_equal(shapley_of_sum(trees, Table(1, X[-1:]), [0], 1)[1], alone[-1:])
+    _, alone = shapley_of_sum(trees, Table(n_rows, X), range(1), 1)
+    assert_array_equal(shapley_of_sum(trees, Table(n_rows, list(X.T)), range(1), 3)[1], alone)
+    assert_array_equal(shapley_of_sum(trees, Table(1, X[-1:]), range(1), 1)[1], alone[-1:])

@@ -1,23 +1,25 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtree.engine.tree import Tree
 from dtree.engine.walk_plain import PlainLayout
+from dtree.table import Table
 
-TILE_ROWS: int
 PADDING: int
 
-def keep_asked_columns(layout: PlainLayout) -> NDArray[np.intp]: ...
+class ShapleyTrees:
+    layout: PlainLayout
+    def __init__(self, trees: Sequence[Tree], n_columns: int) -> None: ...
 
 class TreeGames:
-    def __init__(self, layout: PlainLayout, trees: Sequence[Tree], outputs: Sequence[int]) -> None: ...
-    def add(
+    def __init__(self, trees: ShapleyTrees, outputs: range, turns: int) -> None: ...
+    def explain(
         self,
-        indices: range,
-        tiles: NDArray[np.float64],
-        n_rows: int,
-        base: NDArray[np.float64],
-        credit: NDArray[np.float64],
-    ) -> None: ...
+        table: Table,
+        start: int,
+        stop: int,
+        values: NDArray[np.float64],
+        is_cancelled: Callable[[], bool] | None = None,
+    ) -> NDArray[np.float64]: ...

@@ -1,22 +1,35 @@
 """Prepares one tree at a time for the Shapley kernel, and runs tiles of rows through it."""
 
-from functools import cache
-
 import numpy as np
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from dtree.engine.arrays cimport Doubles, Ints, doubles_of, ints_of
-from dtree.engine.buffer cimport Buffer, extend
-from dtree.engine.shapley_kernels cimport SHAPLEY_PADDING, SHAPLEY_ROWS, Edge, Game, shapley_scratch_size
+from dtree.engine.arrays cimport Doubles, doubles_of, ints_of
+from dtree.engine.buffer cimport Buffer
+from dtree.engine.scratch cimport room
+from dtree.engine.shapley_kernels cimport SHAPLEY_PADDING, Edge, Game, shapley_scratch_size
+from dtree.engine.shapley_tiles cimport Tiles
 from dtree.engine.simd cimport active_kernels
+from dtree.engine.walk cimport address
 from dtree.engine.walk_kernels cimport CACHE_LINE, FLAG_BITS, PlainNode
 from dtree.engine.walk_plain cimport PlainLayout
 
-TILE_ROWS, PADDING = SHAPLEY_ROWS, SHAPLEY_PADDING
+PADDING = SHAPLEY_PADDING
+# Ctrl-C is noticed between runs of trees, of about this many nodes.
+cdef Py_ssize_t NODES_PER_RUN = 5_000
+
+cdef dict RULES = {}
+
+
+cdef struct Leaves:
+    # A tree's summaries. `counts` and `classes` may be NULL.
+    Doubles weight, values
+    const int32_t* counts
+    const int32_t* classes
 
 
 cdef struct Share:
@@ -25,14 +38,41 @@ cdef struct Share:
     int32_t node
 
 
-@cache
 def _quadrature(n_points):
-    """The points and then the weights of the Gauss-Legendre rule on [0, 1]."""
-    points, weights = np.polynomial.legendre.leggauss(n_points)
-    return np.concatenate([(points + 1) / 2, weights / 2])
+    """The points and then the weights of the Gauss-Legendre rule on [0, 1], kept for good."""
+    if n_points not in RULES:
+        points, weights = np.polynomial.legendre.leggauss(n_points)
+        RULES.setdefault(n_points, np.concatenate([(points + 1) / 2, weights / 2]))  # another thread may be first
+    return RULES[n_points]
 
 
-def keep_asked_columns(PlainLayout layout):
+@cython.final
+cdef class ShapleyTrees:
+    """What all threads share: trees that have passed `check_tree`, laid out for a table of the columns they ask."""
+
+    cdef object trees
+    cdef readonly PlainLayout layout
+    cdef const Py_ssize_t[::1] asked
+    cdef Py_ssize_t n_columns  # of the user's table
+    cdef Buffer memory
+    cdef Leaves* leaves
+
+    def __cinit__(self, trees, Py_ssize_t n_columns):
+        self.trees, self.layout, self.n_columns = trees, PlainLayout(trees, n_columns), n_columns
+        self.asked = _keep_asked_columns(self.layout)
+        self.leaves = <Leaves*>room(&self.memory, len(trees) * sizeof(Leaves))
+        cdef Py_ssize_t index
+        for index, (_, summaries, *_) in enumerate(trees):
+            self.leaves[index] = Leaves(doubles_of(summaries.weight), doubles_of(summaries.values), NULL, NULL)
+            if summaries.classes is not None:
+                self.leaves[index].counts = ints_of(summaries.class_counts).at
+                self.leaves[index].classes = ints_of(summaries.classes).at
+
+    def __dealloc__(self):
+        free(self.memory.data)
+
+
+cdef _keep_asked_columns(PlainLayout layout):
     """Makes the layout one for a table of only the columns that it asks about, or the first. Returns those."""
     is_kept = np.array(layout.is_asked)
     is_kept[0] |= not is_kept.any()
@@ -47,24 +87,30 @@ def keep_asked_columns(PlainLayout layout):
 
 @cython.final
 cdef class TreeGames:
-    """One thread's workspace for a layout, and the trees that it was derived from."""
+    """One thread's workspace, for a run of the trees' outputs. See `ShapleySum.values` for `turns`."""
 
+    cdef ShapleyTrees trees
     cdef PlainLayout layout
-    cdef object trees
-    cdef const Py_ssize_t[::1] outputs
-    cdef int32_t[::1] latest  # per column: the node on the current path just below its latest split, or 0
-    cdef Buffer edge_memory, replaced_memory, share_memory, start_memory, scratch_memory
+    cdef Tiles tiles
+    cdef Py_ssize_t first_output, n_outputs, turns
+    cdef Buffer edge_memory, replaced_memory, share_memory, start_memory, scratch_memory, column_memory
+    cdef int32_t* latest  # per column: the node on the current path just below its latest split, or 0
+    cdef const double** rules  # by their number of points, or NULL until one is needed
     cdef const PlainNode* nodes
     cdef Edge* edges
     cdef Share* shares
     cdef Py_ssize_t* starts  # of each output's shares, and lastly the end
     cdef Py_ssize_t n_nodes, depth, most_columns
 
-    def __init__(self, PlainLayout layout, trees, outputs):
-        if not 0 <= min(outputs) <= max(outputs) < layout.width:
+    def __cinit__(self, ShapleyTrees trees not None, outputs, Py_ssize_t turns):
+        self.trees, self.layout, self.tiles, self.turns = trees, trees.layout, Tiles(), turns
+        self.first_output, self.n_outputs, self.tiles.asked = outputs.start, len(outputs), trees.asked
+        if outputs.step != 1 or not 0 <= self.first_output <= self.layout.width - self.n_outputs:
             raise ValueError("The trees have no such output.")
-        self.layout, self.trees, self.outputs = layout, trees, np.array(outputs, np.intp)
-        self.latest = np.zeros(layout.n_columns, np.int32)
+        cdef size_t n_rules = self.layout.n_columns // 2 + 2
+        cdef size_t n_bytes = n_rules * sizeof(double*) + self.layout.n_columns * sizeof(int32_t)
+        self.rules = <const double**>memset(room(&self.column_memory, n_bytes), 0, n_bytes)
+        self.latest = <int32_t*>(self.rules + n_rules)
 
     def __dealloc__(self):
         free(self.edge_memory.data)
@@ -72,60 +118,65 @@ cdef class TreeGames:
         free(self.share_memory.data)
         free(self.start_memory.data)
         free(self.scratch_memory.data)
+        free(self.column_memory.data)
 
-    def add(
-        self, indices, const double[:, :, ::1] tiles, Py_ssize_t n_rows, double[::1] base,
-        double[:, :, :, ::1] credit,
-    ):
-        """Adds some trees' means to `base`, and their Shapley values to `credit`.
-
-        `tiles` is tiles by columns by rows. `credit` has that shape for each output.
-        """
-        cdef Py_ssize_t pitch = tiles.shape[2], index, tile, place, output
-        if (
-            pitch % SHAPLEY_PADDING or n_rows > tiles.shape[0] * pitch or tiles.shape[1] != self.layout.n_columns
-            or not base.shape[0] == credit.shape[0] == self.outputs.shape[0]
-            or (credit.shape[1], credit.shape[2], credit.shape[3]) != (tiles.shape[0], tiles.shape[1], pitch)
+    def explain(self, table, Py_ssize_t start, Py_ssize_t stop, values, is_cancelled=None):
+        """Fills in some rows of `values`, which is outputs by rows by columns. Returns each output's mean."""
+        cdef Py_ssize_t n_rows = table.n_rows, n_columns = self.trees.n_columns, turn, index, place
+        if not 0 <= start < stop <= n_rows or table.n_columns != n_columns or (
+            values.shape != (self.turns * self.n_outputs, n_rows, n_columns)
         ):
             raise ValueError("The arrays do not match the trees and the rows.")
-        cdef Game game
-        for index in indices:
-            self.prepare(index, pitch, &game)
+        base = np.zeros(self.turns * self.n_outputs)
+        cdef double* means = <double*>address(base)
+        cdef double* rows = <double*>address(values)
+        self.tiles.load(table.columns, start, stop, self.n_outputs)
+        for turn in range(self.turns):
+            index = turn
+            while index < self.layout.n_trees and not (is_cancelled and is_cancelled()):
+                PyErr_CheckSignals()
+                with nogil:
+                    index = self.add_run(index, means + turn * self.n_outputs)
             with nogil:
-                for place in range(self.outputs.shape[0]):
-                    output = self.outputs[place]
-                    base[place] += self.mark(output)
-                    if self.n_nodes > 1 and self.edges[0].value != 0:
-                        for tile in range((n_rows + pitch - 1) // pitch):
-                            active_kernels().shapley.add_shapley(
-                                &game, &tiles[tile, 0, 0], min(pitch, n_rows - tile * pitch),
-                                &credit[place, tile, 0, 0],
-                            )
-                    self.unmark(output)
+                for place in range(self.n_outputs):
+                    self.tiles.move_out(place, rows + (turn * self.n_outputs + place) * n_rows * n_columns, n_columns)
+        return base
 
-    cdef int prepare(self, Py_ssize_t index, Py_ssize_t pitch, Game* game) except -1:
-        if not 0 <= index < self.layout.n_trees:
-            raise ValueError("There is no such tree.")
+    cdef Py_ssize_t add_run(self, Py_ssize_t index, double* means) except -1 nogil:
+        """Adds a few trees of one turn to the means and the credit. Returns the next."""
+        cdef Py_ssize_t place, tile, n_nodes = 0
+        cdef Game game
+        while index < self.layout.n_trees and n_nodes < NODES_PER_RUN:
+            self.prepare(index, &game)
+            for place in range(self.n_outputs):
+                means[place] += self.mark(self.first_output + place)
+                for tile in range(self.tiles.n_tiles if self.n_nodes > 1 and self.edges[0].value != 0 else 0):
+                    active_kernels().shapley.add_shapley(
+                        &game, self.tiles.values + tile * self.tiles.tile_size, self.tiles.rows_in(tile),
+                        self.tiles.credit_of(place, tile),
+                    )
+                if place + 1 < self.n_outputs:
+                    self.unmark(self.first_output + place)
+            index, n_nodes = index + self.turns, n_nodes + self.n_nodes
+        return index
+
+    cdef int prepare(self, Py_ssize_t index, Game* game) except -1 nogil:
         self.nodes = self.layout.nodes + self.layout.roots[index]
         self.n_nodes = self.layout.roots[index + 1] - self.layout.roots[index]
-        summaries = self.trees[index].summaries
-        cdef Doubles weight = doubles_of(summaries.weight), values = doubles_of(summaries.values)
-        cdef Ints counts = Ints(NULL, 0), classes = counts
-        if summaries.classes is not None:
-            counts, classes = ints_of(summaries.class_counts), ints_of(summaries.classes)
-        if weight.size not in (self.n_nodes, (self.n_nodes + 1) // 2):
-            raise ValueError("The tree does not match the layout.")
-        with nogil:
-            self.edges = <Edge*>_room(&self.edge_memory, self.n_nodes * sizeof(Edge))
-            self.weigh_edges(weight)
-            self.link_repeated_columns()
-            self.sort_shares(values, counts, classes, weight.size == self.n_nodes)
+        self.edges = <Edge*>room(&self.edge_memory, self.n_nodes * sizeof(Edge))
+        self.weigh_edges(self.trees.leaves[index].weight)
+        self.link_repeated_columns()
+        self.sort_shares(self.trees.leaves[index])
 
-        cdef Doubles rule = doubles_of(_quadrature(max(1, (self.most_columns + 1) // 2)))  # which the cache keeps
-        cdef size_t n_points = rule.size // 2, scratch_size = shapley_scratch_size(self.depth, n_points, pitch)
+        cdef size_t n_points = max(1, (self.most_columns + 1) // 2), pitch = self.tiles.pitch
+        if self.rules[n_points] == NULL:
+            with gil:
+                self.rules[n_points] = doubles_of(_quadrature(n_points)).at
+        cdef size_t scratch_size = shapley_scratch_size(self.depth, n_points, pitch)
         game[0] = Game(
-            self.nodes, &self.layout.level_pool[0], self.edges, n_points, rule.at, rule.at + n_points, pitch,
-            <double*>_room(&self.scratch_memory, scratch_size * sizeof(double) + CACHE_LINE),
+            self.nodes, &self.layout.level_pool[0], self.edges, n_points, self.rules[n_points],
+            self.rules[n_points] + n_points, pitch,
+            <double*>room(&self.scratch_memory, scratch_size * sizeof(double) + CACHE_LINE),
         )
         # The kernel keeps four numbers per point ahead of its vectors, which are slow across two cache lines.
         game.scratch += -<size_t>(game.scratch + 4 * n_points) % CACHE_LINE // sizeof(double)
@@ -154,7 +205,7 @@ cdef class TreeGames:
 
     cdef int link_repeated_columns(self) except -1 nogil:
         """Sets `depth`, `reach`, `earlier` and `before`, and finds the most distinct columns on any path."""
-        cdef int32_t* replaced = <int32_t*>_room(&self.replaced_memory, self.n_nodes * sizeof(int32_t))
+        cdef int32_t* replaced = <int32_t*>room(&self.replaced_memory, self.n_nodes * sizeof(int32_t))
         cdef Edge* edges = self.edges
         cdef Py_ssize_t node, earlier, last = 0, n_columns = 0
         self.depth = self.most_columns = 0
@@ -178,25 +229,26 @@ cdef class TreeGames:
     cdef inline Py_ssize_t column_above(self, Py_ssize_t node) noexcept nogil:
         return self.nodes[self.edges[node].parent].question >> FLAG_BITS
 
-    cdef int sort_shares(self, Doubles values, Ints counts, Ints classes, bint by_node) except -1 nogil:
+    cdef int sort_shares(self, Leaves leaves) except -1 nogil:
         """Lists the leaves by output, so that a class costs only as much as the leaves that hold it."""
         cdef Py_ssize_t width = self.layout.width, node, index, first, stop, summary, output
         cdef Py_ssize_t n_bytes = (width + 2) * sizeof(Py_ssize_t)
-        self.starts = <Py_ssize_t*>memset(_room(&self.start_memory, n_bytes), 0, n_bytes)
-        self.shares = <Share*>_room(&self.share_memory, values.size * sizeof(Share))
+        self.starts = <Py_ssize_t*>memset(room(&self.start_memory, n_bytes), 0, n_bytes)
+        self.shares = <Share*>room(&self.share_memory, leaves.values.size * sizeof(Share))
+        cdef bint by_node = leaves.weight.size == self.n_nodes
         cdef int is_counting
         for is_counting in range(1, -1, -1):
             summary = stop = 0
             for node in range(self.n_nodes):
                 if self.nodes[node].right and not by_node:
                     continue
-                first, stop = stop, stop + (counts.at[summary] if counts.at else width)
+                first, stop = stop, stop + (leaves.counts[summary] if leaves.counts else width)
                 summary += 1
                 for index in range(first, first if self.nodes[node].right else stop):
-                    if values.at[index] != 0:
-                        output = classes.at[index] if counts.at else index - first
+                    if leaves.values.at[index] != 0:
+                        output = leaves.classes[index] if leaves.counts else index - first
                         if not is_counting:
-                            self.shares[self.starts[output + 1]] = Share(values.at[index], node)
+                            self.shares[self.starts[output + 1]] = Share(leaves.values.at[index], node)
                         self.starts[output + 1 + is_counting] += 1
             for output in range(width * is_counting):
                 self.starts[output + 2] += self.starts[output + 1]
@@ -221,8 +273,3 @@ cdef class TreeGames:
             node = share.node
             while self.edges[node].value != 0:
                 self.edges[node].value, node = 0, self.edges[node].parent
-
-
-cdef inline void* _room(Buffer* buffer, size_t n_bytes) except NULL nogil:
-    buffer.size = 0
-    return extend(buffer, n_bytes)

@@ -67,8 +67,10 @@ def _of_all_columns(
     shapley, width = model.shapley, model.shapley.width
     if model.is_mean and model.classes is not None and width == 2 and model.n_outputs == 1:
         # What one of two classes gains, the other loses.
-        base, values = (each / len(model.trees) for each in shapley.values(table, [1], n_jobs))
-        return np.append(1 - base, base), np.concatenate([0 - values, values], axis=2)
+        mean, second = shapley.values(table, range(1, 2), n_jobs)
+        share, values = mean.item() / len(model.trees), np.empty((*second.shape[:2], 2))
+        np.subtract(0, np.divide(second, len(model.trees), values[:, :, 1:]), values[:, :, :1])
+        return np.array([1 - share, share]), values
     base, values = shapley.values(table, range(width), n_jobs, turns=model.n_scores // width)
     if model.is_mean:
         base /= model.divisor
