@@ -19,7 +19,7 @@ from dtree.explaining.source import is_one_tree, model_of
 from dtree.explaining.wording import Names, counted, printable, telling_names
 from dtree.model import Model
 from dtree.model.held_out import read_held_out
-from dtree.model.streams import opened_for_writing
+from dtree.model.streams import write_parts
 from dtree.parameters import NONE, check_parameters, instance
 
 MOST_COLUMNS = 10
@@ -48,9 +48,7 @@ class Document(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page as an HTML file, which is replaced whole or not at all."""
-        content = self.html.encode()
-        with opened_for_writing(path) as stream:
-            stream.write(content)
+        write_parts(path, [self.html.encode()])
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dtree.export.excel_formulas import ROW
 from dtree.extras import require
-from dtree.model.streams import File, opened_for_writing
+from dtree.model.streams import File, write_parts
 
 MAX_TEXT = 32_767
 _NARROWEST, _WIDEST = 12, 100
@@ -50,8 +50,7 @@ def write_workbook(file: File, sheets: Mapping[str, Sequence[Cells | Formulas]])
         for name, columns in sheets.items():
             if columns[0].values:
                 _write_sheet(workbook, workbook.add_worksheet(name), columns)
-    with opened_for_writing(file) as stream:
-        stream.write(contents.getbuffer())
+    write_parts(file, [contents.getbuffer()])
 
 
 def _write_sheet(workbook: Any, sheet: Any, columns: Sequence[Cells | Formulas]) -> None:
