@@ -4,6 +4,7 @@ import os
 from glob import glob
 from pathlib import Path
 
+import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -41,9 +42,8 @@ def compiled_module(source: Path) -> Extension:
     if source.stem == "simd":
         sources += sorted(glob("csrc/*.c"))
         headers += glob("csrc/*/*.h")
-    return Extension(
-        f"dtree.{source.parent.name}.{source.stem}", sources, include_dirs=["csrc"], depends=headers
-    )
+    name = f"dtree.{source.parent.name}.{source.stem}"
+    return Extension(name, sources, include_dirs=["csrc", np.get_include()], depends=headers)
 
 
 modules = [compiled_module(source) for source in sorted(Path("src/dtree").glob("*/*.pyx"))]

@@ -63,6 +63,8 @@ static inline uint32_t level_set_has(LevelSet set, const uint32_t *pool, uint32_
 /* The plain layout: nodes in preorder, asked about the user's own values. */
 
 enum { MISSING_LEFT = 1, ON_LEVELS = 2, FLAG_BITS = 2 };
+/* Fewer rows at a node go on sooner as walks than by being parted. */
+enum { MIN_CROWD = 16 };
 
 typedef struct {
     union {
@@ -154,8 +156,11 @@ typedef struct {
 } Packed;
 
 typedef struct {
-    /* Takes walks to their leaves. `Walks.row` counts from `first_row`. `column_stride` is zero unless the sources
-     * are one matrix. */
+    /* Takes up to MAX_WALKS rows down from a root while they keep together, and writes the node that each has reached.
+     * `column_stride` is zero unless the sources are one matrix, and then only the first of them is read. */
+    void (*sift_plain)(const PlainNode *, const uint32_t *level_pool, const Source *, ptrdiff_t column_stride,
+                       size_t first_row, size_t n_rows, uint32_t root, uint32_t *reached);
+    /* Takes walks to their leaves. `Walks.row` counts from `first_row`. */
     void (*descend_plain)(const PlainNode *, const uint32_t *level_pool, const Source *, ptrdiff_t column_stride,
                           size_t first_row, Walks *);
     /* Fills a run of slots for a run of rows. `tiles` is the place of the first of each. */

@@ -8,6 +8,7 @@
 #include "sparse.h"
 #include "encode.h"
 #include "walk.h"
+#include "sift.h"
 #include "tops.h"
 #include "shallow.h"
 #include "losses.h"
@@ -37,6 +38,7 @@ const Kernels KERNELS = {
         },
     .walk =
         {
+            .sift_plain = sift_plain,
             .descend_plain = descend_plain,
             .encode = encode,
             .descend_packed = descend_packed,

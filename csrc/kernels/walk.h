@@ -91,12 +91,15 @@ INLINE void list_all(Walks *walks, WalkList *list) {
     close_list(list, size);
 }
 
+INLINE uint32_t level_goes_left(const PlainNode *node, const uint32_t *level_pool, double value) {
+    return (node->question & MISSING_LEFT) ^ level_set_has(node->levels, level_pool, level_of(value, INT32_MAX));
+}
+
 INLINE size_t step_plain(const PlainNode *nodes, const uint32_t *level_pool, size_t at, double value) {
     const PlainNode *node = nodes + at;
     uint32_t question = node->question, right = node->right;
     uint32_t goes_left = (value <= node->threshold) | ((value != value) & question & MISSING_LEFT);
-    if (UNLIKELY(question & ON_LEVELS))
-        goes_left = (question & MISSING_LEFT) ^ level_set_has(node->levels, level_pool, level_of(value, INT32_MAX));
+    if (UNLIKELY(question & ON_LEVELS)) goes_left = level_goes_left(node, level_pool, value);
     return at + ((right & (goes_left - 1)) + goes_left);
 }
 

@@ -42,6 +42,8 @@ static void run_plain(const WalkKernels *kernels) {
     draw_plain(nodes, 1, 0);
     walks.size = n_rows;
     for (uint32_t row = 0; row < n_rows; row++) walks.node[row] = 1, walks.row[row] = row;
+    if (draw(2)) kernels->sift_plain(nodes, level_pool, sources, column_stride, 0, n_rows, 1, walks.node);
+    RECORD("sift_plain", walks.node, n_rows);
     kernels->descend_plain(nodes, level_pool, sources, column_stride, 0, &walks);
     RECORD("descend_plain", walks.node, n_rows);
 }

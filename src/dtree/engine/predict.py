@@ -74,13 +74,13 @@ class Predictor:
     def mean(self, table: Table, n_jobs: int | None) -> NDArray[np.float64]:
         """Rows by width: the mean of the trees' predictions, summed in the order of the trees."""
         layout = self._layout_for(table)
-        totals = np.zeros((table.n_rows, self._width))
+        totals = np.empty((table.n_rows, self._width))
         _in_blocks(partial(layout.mean, table.columns, totals), layout, table.n_rows, n_jobs)
         return totals
 
     def mean_of_row(self, row: NDArray[Any] | list[NDArray[Any]]) -> NDArray[np.float64]:
         """`mean` for one row: its values, or the columns of a table of one row."""
-        totals = np.zeros(self._width)
+        totals = np.empty(self._width)
         (self._best or self._derive(1)).mean(row, totals, 0, 1)
         return totals
 

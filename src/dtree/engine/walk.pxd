@@ -24,6 +24,7 @@ cdef struct Chunk:
 cdef struct Request:
     Span trees
     double* totals  # to add predictions to, or NULL
+    bint is_mean  # whether the totals start from zero, and are divided in the end
     Py_ssize_t n_groups, group_size  # trees take turns to add to this many parts of the totals
     Py_ssize_t* leaves  # to write node numbers to, or NULL
     Py_ssize_t leaves_stride
@@ -39,10 +40,12 @@ cdef class Layout:
     cdef uint32_t[::1] roots  # and lastly the number of nodes
     cdef uint32_t[::1] level_pool
     cdef Py_ssize_t tile_size  # in `Block.tiles`
+    cdef bint follows_strides  # and so needs only the first source of a matrix
     cdef list memory  # what the pointers of a layout point into
 
     cdef void* allocate(self, Py_ssize_t n_bytes) except NULL
     cdef int serve(self, columns, Span rows, const Request* request) except -1
+    cdef void answer(self, const Block* block, const Request* request) noexcept nogil
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil
     cdef void walk_trees(self, const Block* block, Span trees, const Request* request) noexcept nogil
     cdef void deliver(

@@ -3,17 +3,22 @@
 import numpy as np
 
 cimport cython
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset, strcmp
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
+from dtree.engine.arrays cimport (
+    NPY_DOUBLE, NPY_FLOAT, PyArray_DATA, PyArray_DIM, PyArray_NDIM, PyArray_STRIDE, PyArray_TYPE, holds, ndarray,
+)
 from dtree.engine.walk_kernels cimport CACHE_LINE, FINISHED, MAX_WALKS, NOWHERE, TILE_ROWS, Source, Walks
 
 # Below this many walks, a call is over before another thread could take the GIL, and getting it back from
 # a busy one takes milliseconds.
 cdef Py_ssize_t FEW_WALKS = 512
-cdef object FLOAT64 = np.dtype(np.float64)
+
+cdef enum:
+    RUN = 16
 
 
 cdef class Layout:
@@ -26,14 +31,10 @@ cdef class Layout:
         self.memory = []
 
     def mean(self, columns, totals, Py_ssize_t start, Py_ssize_t stop):
-        """Turns some rows of `totals` from zeros into the mean prediction, summed in the trees' order."""
-        cdef Py_ssize_t index, width = self.leaf_values.width
+        """Writes the mean prediction, summed in the trees' order, into some rows of `totals`."""
         cdef Request request = _request(0, self.n_trees)
-        request.totals = _output(totals, stop * width)
+        request.totals, request.is_mean = _output(totals, stop * self.width), True
         self.serve(columns, Span(start, stop - start), &request)
-        if self.n_trees > 1:
-            for index in range(start * width, stop * width):
-                request.totals[index] /= self.n_trees
 
     def add(self, columns, totals, Py_ssize_t n_groups, Py_ssize_t start, Py_ssize_t stop, trees=None):
         """Adds the predictions to `totals`, groups by rows by width. The trees take turns at the groups.
@@ -41,7 +42,7 @@ cdef class Layout:
         `trees` is a range of them, if not all count.
         """
         cdef Request request = _request(0, self.n_trees) if trees is None else _request(trees.start, len(trees))
-        if n_groups < 1 or self.n_trees % n_groups:
+        if n_groups < 1 or request.trees.size % n_groups:
             raise ValueError("The trees do not fill the groups equally.")
         if not 0 <= request.trees.first <= self.n_trees - request.trees.size:
             raise ValueError("There are no such trees.")
@@ -75,7 +76,7 @@ cdef class Layout:
         return address(self.memory[len(self.memory) - 1])
 
     cdef int serve(self, columns, Span rows, const Request* request) except -1:
-        cdef Sources sources = Sources.of(columns, self.n_columns, rows)
+        cdef Sources sources = Sources.of(columns, self, rows)
         if rows.size == 0 or request.trees.size == 0:
             return 0
         cdef char* memory = <char*>PyMem_Malloc(self.cells_for(rows.size) * sizeof(uint16_t) + CACHE_LINE)
@@ -85,12 +86,20 @@ cdef class Layout:
         block.sources, block.rows, block.column_stride = sources.each, rows, sources.column_stride
         block.tiles = <uint16_t*>(memory + -<size_t>memory % CACHE_LINE)
         if rows.size * request.trees.size < FEW_WALKS:
-            self.serve_block(&block, request)
+            self.answer(&block, request)
         else:
             with nogil:
-                self.serve_block(&block, request)
+                self.answer(&block, request)
         PyMem_Free(memory)
         return 0
+
+    cdef void answer(self, const Block* block, const Request* request) noexcept nogil:
+        cdef Py_ssize_t first = block.rows.first * self.width, size = block.rows.size * self.width
+        if request.is_mean:  # fresh zeros from the system would fault twice a page: when read, and when written
+            memset(request.totals + first, 0, size * sizeof(double))
+        self.serve_block(block, request)
+        if request.is_mean and self.n_trees > 1:
+            _divide(request.totals + first, size, self.n_trees)
 
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil:
         self.prepare(block)
@@ -131,7 +140,8 @@ cdef class Layout:
     ) noexcept nogil:
         cdef Py_ssize_t first_row = block.rows.first + chunk.rows.first, n_rows = chunk.rows.size, tree, row
         cdef Py_ssize_t* leaves
-        cdef Py_ssize_t offset = first_row * self.width, group = chunk.trees.first % request.n_groups
+        cdef Py_ssize_t offset = first_row * self.width
+        cdef Py_ssize_t group = (chunk.trees.first - request.trees.first) % request.n_groups
         if request.totals:
             self.to_entries(reached, chunk.trees.size * n_rows)
             if n_rows == 1 and self.width == 1 and request.n_groups == 1:
@@ -192,6 +202,22 @@ cdef inline Request _request(Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept
     return request
 
 
+cdef void _divide(double* totals, Py_ssize_t size, double divisor) noexcept nogil:
+    """Passes over runs of zeros, which are nearly all the shares of many classes."""
+    cdef Py_ssize_t run, index
+    cdef uint64_t bits
+    for run in range(size // RUN):
+        bits = 0
+        for index in range(RUN):
+            bits |= (<uint64_t*>totals)[index]
+        if bits:
+            for index in range(RUN):
+                totals[index] /= divisor
+        totals += RUN
+    for index in range(size % RUN):
+        totals[index] /= divisor
+
+
 cdef void _drop_in_bag(
     const Block* block, Chunk chunk, const Request* request, uint32_t* nodes
 ) noexcept nogil:
@@ -209,58 +235,61 @@ cdef void _drop_in_bag(
 
 @cython.final
 cdef class Sources:
-    """Holds on to the memory of a table's columns. Typed memoryviews would cost more than a short walk."""
+    """Holds on to a table's columns. Typed memoryviews would cost more than a short walk."""
 
     cdef Source* each
-    cdef Py_buffer* buffers
-    cdef Py_ssize_t n_buffers, column_stride
+    cdef object arrays
+    cdef Py_ssize_t column_stride
 
     @staticmethod
-    cdef Sources of(columns, Py_ssize_t n_columns, Span rows):
+    cdef Sources of(columns, Layout layout, Span rows):
         cdef Sources sources = Sources.__new__(Sources)
-        cdef bint is_list = isinstance(columns, list)
-        if is_list and len(columns) != n_columns:
-            raise ValueError(f"The table has {len(columns)} columns instead of {n_columns}.")
-        sources.each = <Source*>PyMem_Malloc(n_columns * sizeof(Source))
-        sources.buffers = <Py_buffer*>PyMem_Calloc(n_columns if is_list else 1, sizeof(Py_buffer))
-        if not sources.each or not sources.buffers:
-            raise MemoryError
-
-        cdef Py_buffer* view
-        cdef Py_ssize_t column
-        cdef bint is_matrix
-        if is_list:
-            for column in range(n_columns):
-                view = sources.hold(columns[column])
-                _require_shape(view.ndim == 1, view.shape[0], rows)
-                sources.each[column] = Source(<char*>view.buf, view.strides[0], view.itemsize == 8)
+        if isinstance(columns, list):
+            sources.hold_list(tuple(columns), layout, rows)
         else:
-            view = sources.hold(columns)
-            is_matrix = view.ndim == 2
-            sources.column_stride = view.strides[is_matrix]
-            _require_shape(view.shape[is_matrix] == n_columns, view.shape[0] if is_matrix else 1, rows)
-            for column in range(n_columns):
-                sources.each[column] = Source(
-                    <char*>view.buf + column * view.strides[is_matrix], view.strides[0], view.itemsize == 8
-                )
+            sources.hold_matrix(_floats(columns), layout, rows)
         return sources
 
-    cdef Py_buffer* hold(self, array) except NULL:
-        cdef Py_buffer* view = self.buffers + self.n_buffers
-        PyObject_GetBuffer(array, view, PyBUF_RECORDS_RO)
-        self.n_buffers += 1
-        # NumPy spells the byte order out for arrays that came from ctypes or were once swapped.
-        cdef const char* kind = view.format + (view.format[0] in b"@=<")
-        if not 1 <= view.ndim <= 2 or strcmp(kind, "d") and strcmp(kind, "f"):
-            raise ValueError("The table must hold float32 or float64 values.")
-        return view
+    cdef int hold_list(self, tuple columns, Layout layout, Span rows) except -1:
+        if len(columns) != layout.n_columns:
+            raise ValueError(f"The table has {len(columns)} columns instead of {layout.n_columns}.")
+        self.hold(columns, layout.n_columns)
+        cdef Py_ssize_t column
+        for column in range(layout.n_columns):
+            values = _floats(columns[column])
+            _require_shape(PyArray_NDIM(values) == 1, PyArray_DIM(values, 0), rows)
+            self.each[column] = _source(values, 0)
+        return 0
+
+    cdef int hold_matrix(self, ndarray matrix, Layout layout, Span rows) except -1:
+        cdef bint has_rows = PyArray_NDIM(matrix) == 2
+        cdef Py_ssize_t column, n_rows = PyArray_DIM(matrix, 0) if has_rows else 1
+        _require_shape(PyArray_DIM(matrix, has_rows) == layout.n_columns, n_rows, rows)
+        self.column_stride = PyArray_STRIDE(matrix, has_rows)
+        cdef Py_ssize_t n_sources = 1 if self.column_stride and layout.follows_strides else layout.n_columns
+        self.hold(matrix, n_sources)
+        for column in range(n_sources):
+            self.each[column] = _source(matrix, column * self.column_stride)
+        return 0
+
+    cdef int hold(self, arrays, Py_ssize_t n_sources) except -1:
+        self.arrays, self.each = arrays, <Source*>PyMem_Malloc(n_sources * sizeof(Source))
+        if not self.each:
+            raise MemoryError
+        return 0
 
     def __dealloc__(self):
-        cdef Py_ssize_t index
-        for index in range(self.n_buffers):
-            PyBuffer_Release(self.buffers + index)
-        PyMem_Free(self.buffers)
         PyMem_Free(self.each)
+
+
+cdef inline ndarray _floats(array):
+    if not holds(array, NPY_FLOAT, NPY_DOUBLE) or not 1 <= PyArray_NDIM(<ndarray>array) <= 2:
+        raise ValueError("The table must hold float32 or float64 values.")
+    return <ndarray>array
+
+
+cdef inline Source _source(ndarray array, Py_ssize_t offset) noexcept:
+    return Source(<char*>PyArray_DATA(array) + offset, PyArray_STRIDE(array, 0), PyArray_TYPE(array) == NPY_DOUBLE)
 
 
 cdef int _require_shape(bint has_columns, Py_ssize_t n_rows, Span rows) except -1:
@@ -270,7 +299,7 @@ cdef int _require_shape(bint has_columns, Py_ssize_t n_rows, Span rows) except -
 
 
 cdef double* _output(totals, Py_ssize_t size) except NULL:
-    if totals.dtype != FLOAT64 or totals.size < size:
+    if not holds(totals, NPY_DOUBLE, NPY_DOUBLE) or totals.size < size:
         raise ValueError("The output does not match the predictions.")
     return <double*>address(totals)
 

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 cdef extern from "walk.h" nogil:
     enum:
         MAX_WALKS, NOWHERE, FINISHED, CACHE_LINE
-        MISSING_LEFT, ON_LEVELS, FLAG_BITS
+        MISSING_LEFT, ON_LEVELS, FLAG_BITS, MIN_CROWD
         TILE_ROWS, SLOT_STEP, MAX_SLOTS, LEAF_SLOT, DETOUR_SLOT, N_STOP_SLOTS
         MAX_RANK, MISSING_RANK, LEVELS_IN_MASK, NO_LEVEL, MAX_JUMP, NUMBER_OFFSET
         RANKS, LEVEL_BITS, LEVEL_CODES
@@ -52,6 +52,9 @@ cdef extern from "walk.h" nogil:
         const uint32_t* level_pool
 
     ctypedef struct WalkKernels:
+        void sift_plain(
+            const PlainNode*, const uint32_t*, const Source*, Py_ssize_t, size_t, size_t, uint32_t, uint32_t*
+        ) noexcept nogil
         void descend_plain(const PlainNode*, const uint32_t*, const Source*, Py_ssize_t, size_t, Walks*) noexcept nogil
         void encode(const Slot*, size_t, const Source*, size_t, size_t, uint16_t*, size_t) noexcept nogil
         void descend_packed(const Packed*, const uint16_t*, bint, Walks*) noexcept nogil

@@ -1,7 +1,3 @@
-from collections.abc import Sequence
-
-from dtree.engine.tree import Tree
-
 class LeafValues:
     width: int
-    def __init__(self, trees: Sequence[Tree], width: int) -> None: ...
+    def __init__(self, n_trees: int, n_leaves: int, n_values: int, width: int, has_classes: bool) -> None: ...

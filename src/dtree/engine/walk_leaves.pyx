@@ -3,10 +3,10 @@
 import numpy as np
 
 cimport cython
-from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy, memset
 
-from dtree.engine.arrays cimport Doubles, Ints, doubles_of, ints_of
+from dtree.engine.arrays cimport Doubles, Ints, PyArray_DATA
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk_kernels cimport stream_in
 
@@ -24,50 +24,48 @@ cdef class LeafValues:
     grown forest that leaves next to nothing to look up.
     """
 
-    def __init__(self, trees, Py_ssize_t width):
-        cdef Py_ssize_t n_leaves = 0, n_values = 0, index
-        for tree in trees:
-            n_leaves += len(tree.summaries.weight)
-            n_values += len(tree.summaries.values)
+    def __init__(self, Py_ssize_t n_trees, Py_ssize_t n_leaves, Py_ssize_t n_values, Py_ssize_t width, bint has_classes):
+        cdef Py_ssize_t index
         self.width = width
-        self.n_pure = 0 if trees[0].summaries.classes is None else width
+        self.n_pure = width if has_classes else 0
         self.n_entries = 1 + self.n_pure
-        self.first_entries = np.empty(len(trees) + 1, np.intp)
-        self.first_entries[0] = self.n_entries
         self.is_dense = (
             self.n_pure <= FEW_CLASSES or (self.n_entries + n_leaves) * width <= MAX_DILUTION * n_values
         )
         # Room for the case that no leaf is pure. Pages that stay untouched take no memory.
+        cdef Py_ssize_t most_entries = self.n_entries + n_leaves
+        self.memory = values, classes, starts, first_entries = (
+            np.empty(most_entries * width if self.is_dense else n_values),
+            np.empty(0 if self.is_dense else n_values, np.int32),
+            np.zeros(0 if self.is_dense else most_entries + 1, np.intp),
+            np.empty(n_trees + 1, np.intp),
+        )
+        self.values, self.classes = <double*>PyArray_DATA(values), <int32_t*>PyArray_DATA(classes)
+        self.starts, self.first_entries = <Py_ssize_t*>PyArray_DATA(starts), <Py_ssize_t*>PyArray_DATA(first_entries)
+        self.first_entries[0] = self.n_entries
         if self.is_dense:
-            self.values = np.zeros((self.n_entries + n_leaves) * width)
+            memset(self.values, 0, self.n_entries * width * sizeof(double))
             for index in range(self.n_pure):
                 self.values[(1 + index) * width + index] = 1
-        else:
-            self.values, self.classes = np.empty(n_values), np.empty(n_values, np.int32)
-            self.starts = np.zeros(self.n_entries + n_leaves + 1, np.intp)
 
-    cdef int append(self, summaries, uint32_t* entries) except -1:
+    cdef void append(self, const StoredTree* tree, uint32_t* entries) noexcept:
         """Takes in one tree's summaries, and writes the entry of each."""
         if self.n_pure:
-            self.append_shares(summaries, entries)
+            self.append_shares(tree.class_counts, tree.classes, tree.values, entries)
         else:
-            self.append_numbers(doubles_of(summaries.values), entries)
+            self.append_numbers(tree.values, entries)
         self.n_trees += 1
         self.first_entries[self.n_trees] = self.n_entries
-        return 0
 
-    cdef int append_numbers(self, Doubles values, uint32_t* entries) except -1:
+    cdef void append_numbers(self, Doubles values, uint32_t* entries) noexcept:
         cdef Py_ssize_t summary, start = self.n_entries * self.width
         memcpy(&self.values[start], values.at, values.size * sizeof(double))
         for summary in range(values.size // self.width):
             entries[summary] = self.n_entries
             self.n_entries += 1
-        return 0
 
-    cdef int append_shares(self, summaries, uint32_t* entries) except -1:
-        cdef Doubles values = doubles_of(summaries.values)
+    cdef void append_shares(self, Ints counts, Ints classes, Doubles values, uint32_t* entries) noexcept:
         cdef Py_ssize_t summary, index, count, start = 0, place
-        cdef Ints counts = ints_of(summaries.class_counts), classes = ints_of(summaries.classes)
         for summary in range(counts.size):
             count = counts.at[summary]
             if count == 1 and values.at[start] == 1:
@@ -75,6 +73,7 @@ cdef class LeafValues:
             else:
                 entries[summary] = self.n_entries
                 if self.is_dense:
+                    memset(self.values + self.n_entries * self.width, 0, self.width * sizeof(double))
                     for index in range(start, start + count):
                         self.values[self.n_entries * self.width + classes.at[index]] = values.at[index]
                 else:
@@ -85,16 +84,15 @@ cdef class LeafValues:
                     self.starts[self.n_entries + 1] = place + count
                 self.n_entries += 1
             start += count
-        return 0
 
     cdef void fetch(self, Py_ssize_t first_tree, Py_ssize_t stop_tree) noexcept nogil:
-        cdef const double* values = &self.values[0]
+        cdef const double* values = self.values
         if self.width == 1:
             stream_in(values + self.first_entries[first_tree], values + self.first_entries[stop_tree])
 
     cdef void add(self, const uint32_t* entries, Py_ssize_t n_rows, double* totals) noexcept nogil:
         """Adds one entry to each row of `totals`."""
-        cdef const double* values = &self.values[0]
+        cdef const double* values = self.values
         cdef Py_ssize_t row, index, entry, width = self.width
         if not self.is_dense:
             for row in range(n_rows):
@@ -112,7 +110,7 @@ cdef class LeafValues:
 
     cdef double sum(self, const uint32_t* entries, Py_ssize_t size, double total) noexcept nogil:
         """Adds entries of width one to a single total, in order."""
-        cdef const double* values = &self.values[0]
+        cdef const double* values = self.values
         cdef uint32_t entry
         for entry in entries[:size]:
             total += values[entry]

@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from dtree.engine.walk cimport Layout
 from dtree.engine.walk_kernels cimport LevelSet, PlainNode
+from dtree.engine.walk_leaves cimport StoredTree
 
 
 cdef class PlainLayout(Layout):
@@ -12,5 +13,6 @@ cdef class PlainLayout(Layout):
     cdef int32_t[::1] highest_levels  # by column, of those that any split lists
     cdef Py_ssize_t[::1] pool_starts  # of each tree, and lastly the end
 
-    cdef int append(self, tree, PlainNode* nodes, uint32_t* entries, uint32_t* waiting) except -1
+    cdef void append(self, const StoredTree* tree, PlainNode* nodes, uint32_t* scratch) noexcept
+    cdef void ask(self, const StoredTree* tree, PlainNode* nodes, const uint32_t* splits) noexcept
     cdef LevelSet pool_levels(self, const int32_t* levels, Py_ssize_t n_listed) noexcept

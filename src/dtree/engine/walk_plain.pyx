@@ -4,17 +4,17 @@ import numpy as np
 
 cimport cython
 from libc.math cimport NAN, isnan
-from libc.stdint cimport UINT16_MAX, int32_t, uint32_t
+from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from dtree.engine.arrays cimport Doubles, Flags, Ints, doubles_of, flags_of, ints_of
+from dtree.engine.arrays cimport Ints, doubles_of, flags_of, ints_of
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk cimport Block, Chunk, Layout, Span, address
 from dtree.engine.walk_kernels cimport (
-    FLAG_BITS, LEVELS_IN_MASK, MAX_WALKS, MISSING_LEFT, NOWHERE, ON_LEVELS, LevelSet, PlainNode, Walks,
-    stream_in,
+    FLAG_BITS, LEVELS_IN_MASK, MAX_WALKS, MIN_CROWD, MISSING_LEFT, NOWHERE, ON_LEVELS, LevelSet, PlainNode,
+    Walks, stream_in,
 )
-from dtree.engine.walk_leaves cimport NOTHING, LeafValues
+from dtree.engine.walk_leaves cimport NOTHING, LeafValues, StoredTree
 
 # Nodes and pooled levels have 32-bit indices.
 cdef Py_ssize_t MAX_NODES = 1_000_000_000
@@ -28,38 +28,48 @@ cdef Py_ssize_t MIN_BLOCK_ROWS = 128
 cdef Py_ssize_t NODES_PER_WALK = 32
 
 
+cdef struct Opening:
+    # A place for a child that is still to come.
+    uint32_t parent, depth
+
+
 @cython.final
 cdef class PlainLayout(Layout):
     """Takes trees of one width that have passed `check_tree`."""
 
     def __init__(self, trees, Py_ssize_t n_columns):
-        cdef Py_ssize_t n_nodes = NOWHERE + 1, n_listed = 0, n_sets = 0, largest = 0, size
-        roots = [n_nodes]
-        for tree in trees:
-            column, _, _, level_counts, levels = tree.splits
-            size = len(column)
-            n_nodes, largest = n_nodes + size, max(largest, size)
-            n_sets, n_listed = n_sets + len(level_counts), n_listed + len(levels)
-            roots.append(n_nodes)
+        trees = tuple(trees)
+        stored_memory = np.zeros(len(trees) * sizeof(StoredTree), np.uint8)
+        cdef StoredTree* stored = <StoredTree*>address(stored_memory)
+        cdef StoredTree* tree = stored
+        cdef Py_ssize_t n_nodes = NOWHERE + 1, n_listed = 0, n_sets = 0, n_leaves = 0, n_values = 0, largest = 0
+        for each in trees:
+            _find_arrays(each, tree)
+            n_nodes, largest = n_nodes + tree.column.size, max(largest, tree.column.size)
+            n_sets, n_listed = n_sets + tree.level_counts.size, n_listed + tree.levels.size
+            n_leaves, n_values = n_leaves + tree.n_rows.size, n_values + tree.values.size
+            tree += 1
         if n_nodes > MAX_NODES or n_listed > MAX_NODES or n_columns > MAX_NODES:
             raise ValueError(f"A model is limited to {MAX_NODES:,} nodes, listed levels and columns.")
         # Room for the worst case: pages that stay untouched take no memory. Tables give way to lists before
         # the pool outgrows its indices.
         self.spare_words = min((WORDS_PER_LEVEL - 1) * n_listed, MAX_NODES)
         self.n_trees, self.n_nodes, self.n_columns = len(trees), n_nodes, n_columns
-        self.roots = np.array(roots, np.uint32)
-        self.width = trees[0].width
-        self.leaf_values = LeafValues(trees, self.width)
+        self.roots = np.empty(self.n_trees + 1, np.uint32)
+        self.width, self.follows_strides = trees[0].width, True
+        self.leaf_values = LeafValues(self.n_trees, n_leaves, n_values, self.width, stored.classes.size > 0)
         self.level_pool = np.zeros(n_listed + n_sets + self.spare_words + 1, np.uint32)
         self.pool_starts = np.zeros(self.n_trees + 1, np.intp)
         self.nodes = <PlainNode*>self.allocate(self.n_nodes * sizeof(PlainNode))
         self.is_asked, self.highest_levels = np.zeros(n_columns, np.uint8), np.zeros(n_columns, np.int32)
         _make_leaf(self.nodes + NOWHERE, NOTHING)
-        scratch = np.empty(2 * largest + 2, np.uint32)
-        cdef uint32_t* entries = <uint32_t*>address(scratch)
+        scratch = np.empty(3 * largest + 4, np.uint32)
+        cdef uint32_t* words = <uint32_t*>address(scratch)
         cdef Py_ssize_t index
+        self.roots[0] = NOWHERE + 1
         for index in range(self.n_trees):
-            self.append(trees[index], self.nodes + self.roots[index], entries, entries + largest)
+            self.append(stored + index, self.nodes + self.roots[index], words)
+            self.roots[index + 1] = self.roots[index] + stored[index].column.size
             self.pool_starts[index + 1] = self.pool_size
         self.block_rows = max(BLOCK_VALUES // n_columns, MAX_WALKS // self.n_trees, MIN_BLOCK_ROWS)
 
@@ -67,54 +77,47 @@ cdef class PlainLayout(Layout):
     def n_columns_asked(self):
         return np.count_nonzero(self.is_asked)
 
-    cdef int append(self, tree, PlainNode* nodes, uint32_t* entries, uint32_t* waiting) except -1:
-        """`waiting` is room for the splits that lack their right child, each with the depth of that child."""
-        splits, summaries = tree.splits, tree.summaries
-        cdef Ints column = ints_of(splits.column), n_rows = ints_of(summaries.n_rows)
-        cdef Ints level_counts = Ints(NULL, 0), levels = level_counts
-        if len(splits.level_counts):
-            level_counts, levels = ints_of(splits.level_counts), ints_of(splits.levels)
-        cdef Doubles threshold = doubles_of(splits.threshold)
-        cdef Flags missing_left = flags_of(splits.missing_left)
-        self.leaf_values.append(summaries, entries)
-        cdef bint by_node = n_rows.size == column.size
+    cdef void append(self, const StoredTree* tree, PlainNode* nodes, uint32_t* scratch) noexcept:
+        """`scratch` has three words for each node, and four more."""
+        cdef Py_ssize_t size = tree.column.size, leaf, summary
+        cdef uint32_t* splits = scratch
+        cdef uint32_t* leaves = splits + size // 2 + 1
+        cdef uint32_t* entries = leaves + size // 2 + 1
+        _link(tree.column, nodes, splits, leaves, <Opening*>(entries + size))
+        self.leaf_values.append(tree, entries)
+        self.ask(tree, nodes, splits)
 
-        cdef Py_ssize_t node, parent, summary, split = 0, n_sets = 0, n_listed = 0, n_waiting = 0
-        cdef Py_ssize_t depth = 0, deepest = 0
-        cdef int32_t* highest
+        cdef bint by_node = tree.n_rows.size == size
         cdef double all_rows = 0, all_steps = 0
-        for node in range(column.size):
-            if column.at[node] < 0:
-                summary = node if by_node else node - split
-                _make_leaf(nodes + node, entries[summary])
-                all_rows += n_rows.at[summary]
-                all_steps += <double>depth * n_rows.at[summary]
-                deepest = max(deepest, depth)
-                if n_waiting:
-                    n_waiting -= 1
-                    parent, depth = waiting[2 * n_waiting], waiting[2 * n_waiting + 1]
-                    nodes[parent].right = node + 1 - parent
-                continue
-            self.is_asked[column.at[node]] = True
-            nodes[node].question = <uint32_t>column.at[node] << FLAG_BITS
-            nodes[node].question |= MISSING_LEFT * (missing_left.at[split] != 0)
-            if isnan(threshold.at[split]):
-                nodes[node].question |= ON_LEVELS
-                nodes[node].levels = self.pool_levels(&levels.at[n_listed], level_counts.at[n_sets])
-                n_listed += level_counts.at[n_sets]
-                if level_counts.at[n_sets]:
-                    highest = &self.highest_levels[column.at[node]]
-                    highest[0] = max(highest[0], levels.at[n_listed - 1])
-                n_sets += 1
-            else:
-                nodes[node].threshold = threshold.at[split]
-            split += 1
-            depth += 1
-            waiting[2 * n_waiting], waiting[2 * n_waiting + 1] = node, depth
-            n_waiting += 1
+        cdef uint32_t depth, deepest = 0
+        for leaf in range(size // 2 + 1):
+            summary, depth = leaves[leaf] if by_node else leaf, nodes[leaves[leaf]].question
+            _make_leaf(nodes + leaves[leaf], entries[summary])
+            all_rows += tree.n_rows.at[summary]
+            all_steps += <double>depth * tree.n_rows.at[summary]
+            deepest = max(deepest, depth)
         self.most_steps += deepest + 1
         self.mean_steps += all_steps / max(all_rows, 1)
-        return 0
+
+    cdef void ask(self, const StoredTree* tree, PlainNode* nodes, const uint32_t* splits) noexcept:
+        cdef const int32_t* level_count = tree.level_counts.at
+        cdef const int32_t* levels = tree.levels.at
+        cdef uint8_t* is_asked = &self.is_asked[0]
+        cdef Py_ssize_t split
+        cdef uint32_t column
+        cdef PlainNode* node
+        for split in range(tree.threshold.size):
+            node, column = nodes + splits[split], tree.column.at[splits[split]]
+            node.question = column << FLAG_BITS | MISSING_LEFT * (tree.missing_left.at[split] != 0)
+            node.threshold = tree.threshold.at[split]
+            is_asked[column] = True
+            if isnan(tree.threshold.at[split]):
+                node.question |= ON_LEVELS
+                node.levels = self.pool_levels(levels, level_count[0])
+                if level_count[0]:
+                    self.highest_levels[column] = max(self.highest_levels[column], levels[level_count[0] - 1])
+                levels += level_count[0]
+                level_count += 1
 
     cdef LevelSet pool_levels(self, const int32_t* levels, Py_ssize_t n_listed) noexcept:
         cdef uint32_t* words = &self.level_pool[self.pool_size]
@@ -135,6 +138,18 @@ cdef class PlainLayout(Layout):
         if stop - first <= NODES_PER_WALK * (n_rows - 1) * trees.size:
             stream_in(self.nodes + first, self.nodes + stop)
 
+    cdef void start(self, const Block* block, Chunk chunk, uint32_t* nodes) noexcept nogil:
+        if chunk.rows.size < 2 * MIN_CROWD:
+            Layout.start(self, block, chunk, nodes)
+            return
+        cdef Py_ssize_t tree
+        for tree in range(chunk.trees.size):
+            active_kernels().walk.sift_plain(
+                self.nodes, &self.level_pool[0], block.sources, block.column_stride,
+                block.rows.first + chunk.rows.first, chunk.rows.size, self.roots[chunk.trees.first + tree],
+                nodes + tree * chunk.rows.size,
+            )
+
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
         active_kernels().walk.descend_plain(
             self.nodes, &self.level_pool[0], block.sources, block.column_stride,
@@ -145,9 +160,40 @@ cdef class PlainLayout(Layout):
         active_kernels().walk.look_up(&self.nodes.entry, sizeof(PlainNode), nodes, size)
 
 
+cdef int _find_arrays(tree, StoredTree* stored) except -1:
+    splits, summaries = tree.splits, tree.summaries
+    stored.column, stored.threshold = ints_of(splits.column), doubles_of(splits.threshold)
+    stored.missing_left, stored.level_counts = flags_of(splits.missing_left), ints_of(splits.level_counts)
+    if stored.level_counts.size:
+        stored.levels = ints_of(splits.levels)
+    stored.n_rows, stored.values = ints_of(summaries.n_rows), doubles_of(summaries.values)
+    classes = summaries.classes
+    if classes is not None:
+        stored.class_counts, stored.classes = ints_of(summaries.class_counts), ints_of(classes)
+    return 0
+
+
+cdef void _link(Ints column, PlainNode* nodes, uint32_t* splits, uint32_t* leaves, Opening* openings) noexcept:
+    """Lists the splits and the leaves, sets each split's right child, and leaves each depth in `question`.
+
+    Nothing branches on a node's kind, which no processor could guess. So leaves too make openings, which are never
+    used, and a left child counts as the right one until that comes.
+    """
+    cdef Py_ssize_t node, n_splits = 0, is_split
+    cdef Opening own
+    openings[0] = Opening(0, 0)
+    for node in range(column.size):
+        own, is_split = openings[0], column.at[node] >= 0
+        nodes[own.parent].right, nodes[node].question = node - own.parent, own.depth
+        openings[0] = openings[1] = Opening(node, own.depth + 1)
+        openings += 2 * is_split - 1
+        splits[n_splits] = leaves[node - n_splits] = node
+        n_splits += is_split
+
+
 cdef inline void _make_leaf(PlainNode* node, uint32_t entry) noexcept:
     node.threshold = NAN
-    node.entry = entry
+    node.entry, node.question, node.right = entry, 0, 0
 
 
 cdef bint _fill_table(uint32_t* words, uint32_t size, const int32_t* levels, Py_ssize_t n_listed) noexcept:

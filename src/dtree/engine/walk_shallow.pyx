@@ -23,7 +23,7 @@ cdef enum:
 
 @cython.final
 cdef class ShallowLayout(Layout):
-    """Takes trees of width one that have passed `check_tree`. It serves only `add` of all trees, if it `is_usable`."""
+    """Takes trees of width one that have passed `check_tree`. It serves only `add`, if it `is_usable`."""
 
     cdef readonly bint is_usable
     cdef Slot* slots
@@ -141,8 +141,8 @@ cdef class ShallowLayout(Layout):
             active_kernels().shallow.narrow(self.narrowings, self.n_bytes, cells, sheet)
             for group in range(request.n_groups):
                 active_kernels().shallow.add_trees(
-                    self.trees + group, self.n_trees // request.n_groups, request.n_groups, sheet, n_rows,
-                    request.totals + group * request.group_size + first,
+                    self.trees + request.trees.first + group, request.trees.size // request.n_groups,
+                    request.n_groups, sheet, n_rows, request.totals + group * request.group_size + first,
                 )
             first += n_rows
 

@@ -93,7 +93,7 @@ cdef class SparseLayout(Layout):
                     values[columns[at]] = given[at]
                     self.turn_off(columns[at], given[at], &first_nodes[0])
                 row.block.rows.first = rows.first + index
-                self.walk_trees(&row.block, request.trees, request)
+                self.answer(&row.block, request)
                 for at in range(starts[index], starts[index + 1]):
                     values[columns[at]] = 0
         return 0

@@ -204,6 +204,8 @@ class Model:
 
     def check(self) -> None:
         """Raises ValueError unless the parts fit together, and every index in the trees is safe to follow."""
+        if "_has_passed" in vars(self):
+            return
         sizes = None if self.classes is None else [len(labels) for labels in self.classes]
         if self.n_outputs < 1 or (sizes is not None and (len(sizes) != self.n_outputs or 0 in sizes)):
             raise ValueError("A model needs an output, and a classifier needs labels for each.")
@@ -223,6 +225,7 @@ class Model:
             raise ValueError("A derived column holds the share of a class that the model does not have.")
         if self.calibrator is not None and (sizes is not None or not self.is_mean):
             raise ValueError("Only a mean of regression trees has intervals.")
+        vars(self)["_has_passed"] = True
 
     @cached_property
     def is_mean(self) -> bool:
