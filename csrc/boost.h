@@ -41,7 +41,8 @@ enum {
 
 typedef struct {
     double pull_scale, hessian_scale;
-    uint32_t dither; /* seeds random rounding; 0 rounds to the nearest */
+    uint32_t dither;   /* seeds random rounding; 0 rounds to the nearest */
+    int32_t as_copies; /* weights are whole, and each row rounds as that many copies would */
 } Rounding;
 
 /* A block of rows to count. The first panel fetches their cells, and leaves them side by side for the others. */
@@ -51,6 +52,11 @@ typedef struct {
     const uint64_t *cell_of_row;
     uint64_t *cells;
 } Counted;
+
+/* A block's place among those of its node. */
+typedef struct {
+    int32_t is_first, is_last;
+} Block;
 
 typedef struct {
     int32_t pull, hessian, n_rows;
@@ -97,8 +103,8 @@ typedef struct {
     int32_t (*gather_cells)(const int32_t *rows, int32_t n_rows, const uint64_t *cell_of, int32_t *kept, uint64_t *cells);
     /* Adds each row's cell to `sums`, at each of its `width` bytes. */
     void (*count_panel)(const uint8_t *panel, int width, Counted *, uint64_t *sums);
-    /* Moves a column's sums to its histogram, in place of what was there or on top of it. */
-    void (*empty_sums)(uint64_t *sums, int32_t n_bins, int adds, int32_t *planes, size_t pitch);
+    /* Moves a column's sums to its histogram, which is whole only after the last block. */
+    void (*empty_sums)(uint64_t *sums, int32_t n_bins, Block, int32_t *planes, size_t pitch);
     void (*add_planes)(const int32_t *from, size_t size, int32_t *to);
     void (*subtract_planes)(const int32_t *from, size_t size, int32_t *to);
     /* The best score of a cut after any bin, or 0. Writes every score unless `scores` is NULL. */

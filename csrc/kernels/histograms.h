@@ -11,18 +11,28 @@ static int32_t gather_cells(const int32_t *rows, int32_t n_rows, const uint64_t 
     return (int32_t)n_kept;
 }
 
+/* One load serves four bytes, since the additions need all the loads that a core can make. */
+INLINE void count_row(const uint8_t *bytes, size_t width, uint64_t cell, uint64_t *sums) {
+    size_t byte = 0;
+    for (; byte + 4 <= width; byte += 4) {
+        size_t word = (uint32_t)load_unaligned(bytes + byte);
+        for (size_t place = 0; place < 4; place++) sums[(byte + place) * CELLS_PITCH + (word >> 8 * place & 255)] += cell;
+    }
+    for (; byte < width; byte++) sums[byte * CELLS_PITCH + bytes[byte]] += cell;
+}
+
 INLINE void count_rows(const uint8_t *panel, size_t width, Counted counted, int is_run, int keeps, uint64_t *sums) {
     for (size_t i = 0; i < (size_t)counted.n_rows; i++) {
         size_t row = is_run ? (uint32_t)counted.first_row + i : (uint32_t)counted.rows[i];
-        const uint8_t *bytes = panel + row * width;
         uint64_t cell = is_run || keeps ? counted.cell_of_row[row] : counted.cells[i];
         if (keeps) counted.cells[i] = cell;
         if (!is_run) {
             size_t ahead = (uint32_t)counted.rows[i + LOOK_AHEAD];
             PREFETCH(panel + ahead * width);
+            if (width & (width - 1)) PREFETCH(panel + ahead * width + width - 1); /* it may lie in two cache lines */
             if (keeps) PREFETCH(counted.cell_of_row + ahead);
         }
-        for (size_t byte = 0; byte < width; byte++) sums[byte * CELLS_PITCH + bytes[byte]] += cell;
+        count_row(panel + row * width, width, cell, sums);
     }
 }
 
@@ -45,14 +55,18 @@ static void count_panel(const uint8_t *panel, int width, Counted *counted, uint6
     counted->has_cells = 1;
 }
 
-/* Writes the running totals of one vector of a plane, and carries them on in `before`. */
-INLINE void extend_plane(VInt amounts, VInt *before, int adds, int32_t *plane) {
-    VInt within = int_running_sum(amounts), running = int_add(within, *before);
-    *before = int_add(*before, int_splat_last(within));
-    int_store(plane, adds ? int_add(running, int_load(plane)) : running);
+/* Takes one vector of a plane's amounts. The last block makes them running totals, and carries those on in `before`. */
+INLINE void extend_plane(VInt amounts, VInt *before, int is_first, int is_last, int32_t *plane) {
+    if (!is_first) amounts = int_add(amounts, int_load(plane));
+    if (is_last) {
+        VInt within = int_running_sum(amounts);
+        amounts = int_add(within, *before);
+        *before = int_add(*before, int_splat_last(within));
+    }
+    int_store(plane, amounts);
 }
 
-INLINE void unpack_sums(uint64_t *sums, int32_t n_bins, int adds, int32_t *planes, size_t pitch) {
+INLINE void unpack_sums(uint64_t *sums, int32_t n_bins, int is_first, int is_last, int32_t *planes, size_t pitch) {
     enum { IN_LOW = 32 - COUNT_BITS, IN_HIGH = HESSIAN_BITS - IN_LOW }; /* the hessian's bits in each half */
     VInt pulls = int_splat(0), hessians = pulls, counts = pulls;
     for (int32_t bin = 0; bin < n_bins; bin += LANES) {
@@ -61,17 +75,19 @@ INLINE void unpack_sums(uint64_t *sums, int32_t n_bins, int adds, int32_t *plane
         int_store((int32_t *)(sums + bin) + LANES, int_splat(0));
         VInt hessian = int_add(int_and(int_shift_right(low, COUNT_BITS), int_splat((1 << IN_LOW) - 1)),
                                int_shift_left(int_and(high, int_splat((1 << IN_HIGH) - 1)), IN_LOW));
-        extend_plane(int_shift_right(high, IN_HIGH), &pulls, adds, planes + bin);
-        extend_plane(hessian, &hessians, adds, planes + pitch + bin);
-        extend_plane(int_and(low, int_splat(BLOCK_ROWS)), &counts, adds, planes + 2 * pitch + bin);
+        extend_plane(int_shift_right(high, IN_HIGH), &pulls, is_first, is_last, planes + bin);
+        extend_plane(hessian, &hessians, is_first, is_last, planes + pitch + bin);
+        extend_plane(int_and(low, int_splat(BLOCK_ROWS)), &counts, is_first, is_last, planes + 2 * pitch + bin);
     }
 }
 
-static void empty_sums(uint64_t *sums, int32_t n_bins, int adds, int32_t *planes, size_t pitch) {
-    if (adds)
-        unpack_sums(sums, n_bins, 1, planes, pitch);
+static void empty_sums(uint64_t *sums, int32_t n_bins, Block block, int32_t *planes, size_t pitch) {
+    if (block.is_first && block.is_last)
+        unpack_sums(sums, n_bins, 1, 1, planes, pitch);
+    else if (!block.is_first && !block.is_last)
+        unpack_sums(sums, n_bins, 0, 0, planes, pitch);
     else
-        unpack_sums(sums, n_bins, 0, planes, pitch);
+        unpack_sums(sums, n_bins, block.is_first, block.is_last, planes, pitch);
 }
 
 static void add_planes(const int32_t *from, size_t size, int32_t *to) {

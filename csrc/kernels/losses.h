@@ -186,7 +186,10 @@ INLINE void fold(double (*restrict strip)[STRIP_ROWS], size_t n_rows) {
 }
 
 static Magnitudes weigh(const double *weights, size_t n_rows, double *restrict pulls, double *restrict hessians) {
-    double strip[5][STRIP_ROWS] = {{0}};
+    double strip[5][STRIP_ROWS];
+    size_t width = STRIP_ROWS;
+    while (width > 1 && width / 2 >= n_rows) width /= 2; /* the rest would add only zeros */
+    for (int measure = 0; measure < 5; measure++) memset(strip[measure], 0, width * sizeof(double));
     if (weights) EACH_ROW pulls[i] *= weights[i], hessians[i] *= weights[i];
     for (size_t first = 0, all_rows = n_rows; first < all_rows; first += STRIP_ROWS) {
         n_rows = MIN(all_rows - first, STRIP_ROWS);
@@ -196,7 +199,7 @@ static Magnitudes weigh(const double *weights, size_t n_rows, double *restrict p
             strip[3][i] = MAX(strip[3][i], pull), strip[4][i] = MAX(strip[4][i], hessian);
         }
     }
-    for (size_t half = STRIP_ROWS / 2; half; half /= 2) fold(strip, half);
+    for (size_t half = width / 2; half; half /= 2) fold(strip, half);
     return (Magnitudes){strip[0][0], strip[3][0], strip[1][0], strip[2][0], strip[4][0]};
 }
 
@@ -218,18 +221,13 @@ static void round_rows(const Rounding *rounding, const double *pulls, const doub
             cells[i] = cell_of(pulls[i] * pull_scale + nudge, hessians[i] * hessian_scale + nudge);
         }
     if (!weights) return;
-    uint64_t has_copies = 0;
+    for (size_t i = first; i < stop; i++) cells[i] = weights[i] > 0 ? cells[i] : 0;
+    if (!rounding->as_copies) return;
     for (size_t i = first; i < stop; i++) {
-        cells[i] = weights[i] > 0 ? cells[i] : 0;
-        has_copies |= weights[i] >= 2 ? 1 : 0;
-    }
-    /* A row that weighs 2, 3 or 4 rounds as that many copies would, so that it breaks ties between cuts as they
-     * do. A block's sums have no room for the errors of more. */
-    for (size_t i = first; i < stop && has_copies && !dither; i++) {
-        double copies = weights[i];
-        if (copies == 2 || copies == 3 || copies == 4) {
-            uint64_t one = cell_of(pulls[i] / copies * pull_scale, hessians[i] / copies * hessian_scale);
-            cells[i] = (one - 1) * (uint64_t)copies + 1;
+        double weight = weights[i];
+        if (weight > 1) {
+            uint64_t one = cell_of(pulls[i] / weight * pull_scale, hessians[i] / weight * hessian_scale);
+            cells[i] = (one - 1) * (uint32_t)weight + 1; /* it still counts as one row */
         }
     }
 }

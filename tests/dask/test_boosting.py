@@ -61,6 +61,21 @@ def test_weighted_fits_and_their_scores_agree_with_local_ones(client, booster, y
     assert_allclose(ours.validation_score_, local.validation_score_, 1e-9)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_extreme_weights_on_extreme_targets_give_the_model_of_ordinary_ones(client, sign):
+    booster = HistGradientBoostingRegressor(**SMALL, early_stopping=True)
+    unit, weight_unit = 2.0 ** (300 * sign), 2.0 ** (800 * sign)
+    plain = clone(booster).set_params(l2_regularization=3.0)
+    booster.set_params(l2_regularization=3 * weight_unit)
+    ours = fit(booster, VALUES * unit, WEIGHTS * 0.7 * weight_unit)
+    assert_allclose(ours.predict(X) / unit, plain.fit(X, VALUES, WEIGHTS * 0.7).predict(X), 1e-9, 1e-12)
+
+
+def test_whole_weights_count_as_copies_as_in_a_local_fit(client):
+    booster, y = HistGradientBoostingClassifier(**SMALL), labelled(VALUES, 3)
+    assert_same_trees(fit(booster, y, WEIGHTS * 2), booster.fit(X, y, WEIGHTS * 2))
+
+
 def test_early_stopping_ends_in_the_same_round_as_a_local_fit(client):
     booster = HistGradientBoostingRegressor(
         learning_rate=0.8, max_leaf_nodes=8, early_stopping=True, n_iter_no_change=2, random_state=0

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from dtree.engine import bundles, shapers, simd
 from dtree.engine.binning import choose_bins
 from dtree.engine.bins import BinnedTable, encode_tables
-from dtree.engine.boosting import Booster, Pace
-from dtree.engine.losses import Logistic
+from dtree.engine.boosting import Booster, Pace, stepped_tree
+from dtree.engine.losses import Logistic, Multinomial
 from dtree.engine.nodes import link
+from dtree.engine.predict import Predictor
 from dtree.engine.shapers import HistogramRules, HistogramShaper
 from dtree.table import Table
 
@@ -32,10 +34,10 @@ def problem(seed, n_rows):
     return X, pulls, random.uniform(0.2, 1, n_rows), weights
 
 
-def shaper_of(X, rules, n_threads=1):
+def shaper_of(X, rules, n_threads=1, n_scores=1):
     table = Table(len(X), X)
     column_bins = choose_bins(table, N_LEVELS, None, X[:, 0], 40, 1)
-    return HistogramShaper([table], column_bins, rules, n_threads), column_bins
+    return HistogramShaper([table], column_bins, rules, n_threads, n_scores), column_bins
 
 
 def best_gain(bins, pulls, hessians, rules):
@@ -90,6 +92,28 @@ def test_splits_are_best_across_blocks_and_bundles(instruction_set):
     check_against_brute_force(1, 20_000, HistogramRules(max_depth=2, min_rows_leaf=20))
 
 
+@pytest.mark.parametrize("n_columns", range(1, 16))
+def test_every_byte_of_a_panel_is_counted(instruction_set, n_columns):
+    X = np.random.default_rng(0).integers(100, size=(600, n_columns)).astype(float)
+    table, n_levels = Table(len(X), X), np.zeros(n_columns, np.int32)
+    column_bins = choose_bins(table, n_levels, None, X[:, 0], 255, 1)
+    shaper = HistogramShaper([table], column_bins, HistogramRules(max_leaves=3), 1)
+    for column, values in enumerate(X.T):
+        shaper.gradients.pulls[:], shaper.gradients.hessians[:] = 4 * (values < 30) + (values < 10), 1
+        shape = shaper.shape(None, len(X), 0, 0)
+        assert_array_equal(shape.splits.column, [column, column, -1, -1, -1])
+        assert_array_equal(shape.n_rows[1:3], [np.sum(values < 30), np.sum(values < 10)])
+
+
+def test_every_row_of_a_long_table_is_labelled_with_the_leaf_that_it_reaches():
+    X, pulls, hessians, _ = problem(3, 70_001)
+    shaper, _ = shaper_of(X, HistogramRules(max_leaves=40))
+    shaper.gradients.pulls[:], shaper.gradients.hessians[:] = pulls, hessians
+    shape = shaper.shape(None, len(X), 0, 0)
+    tree = stepped_tree(shape, np.zeros(len(shape.n_rows)), None, Pace(1))
+    assert_array_equal(shape.leaves, Predictor([tree], 6).leaves(Table(len(X), X), 1)[:, 0])
+
+
 def boosted_bytes(rules, n_threads=1, n_rows=20_000, subsample=0.7):
     X, pulls, _, weights = problem(0, n_rows)
     shaper, _ = shaper_of(X, rules, n_threads)
@@ -115,6 +139,31 @@ def test_threads_give_the_same_bits_however_they_share_the_work(monkeypatch, pla
     alone = boosted_bytes(RULES)
     monkeypatch.setattr(shapers, "plan_threads", lambda *sizes: plan)
     assert boosted_bytes(RULES, plan[0]) == alone
+
+
+@pytest.mark.parametrize("n_threads", [2, 3, 16])
+def test_growing_the_classes_trees_side_by_side_changes_no_bit(n_threads):
+    X, pulls, _, weights = problem(0, 30_000)
+    y, rules = np.digitize(pulls, [-2, -1, 0, 1, 2]).astype(float), replace(RULES, most_cuts=5)
+
+    def boosted(n_threads):
+        shaper, scores = shaper_of(X, rules, n_threads, 6)[0], np.zeros((6, len(X)))
+        assert len(shaper.twins) == min(n_threads, 6) - 1
+        booster = Booster(shaper, Multinomial(6), y, weights, scores, Pace(0.5, subsample=0.7))
+        trees = [tree for seed in range(3) for tree in booster.add_round(seed)]
+        return [part.tobytes() for tree in trees for part in (*tree.splits, *tree.summaries[:4], scores)]
+
+    assert boosted(n_threads) == boosted(1)
+
+
+def test_a_cancelled_tree_stops_growing():
+    X, pulls, hessians, _ = problem(0, 2000)
+    shaper, cancelled = shaper_of(X, HistogramRules())[0], threading.Event()
+    shaper.heed(cancelled)
+    shaper.gradients.pulls[:], shaper.gradients.hessians[:] = pulls, hessians
+    assert len(shaper.shape(None, len(X), 0, 0).n_rows) > 2000
+    cancelled.set()
+    assert len(shaper.shape(None, len(X), 0, 0).n_rows) < 200
 
 
 def test_bundling_columns_changes_no_bit(monkeypatch):

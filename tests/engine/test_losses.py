@@ -11,7 +11,7 @@ from dtree.engine.quantiles import quantile
 from dtree.engine.team import Team
 
 LOSSES = [
-    losses.Loss(),
+    losses.Squared(),
     losses.Absolute(),
     losses.Pinball(0.8),
     losses.Huber(0.7),

@@ -31,7 +31,8 @@ def shape_in_shards(X, pulls, hessians, weights, column_bins, rules, stops, like
             (ShardTree(table, leaves, np.count_nonzero(weights[start:stop])), gradients, start, leaves)
         )
     measures = np.array([gradients.measures for _, gradients, _, _ in shards])
-    scout, bench = Scout(table, rules, N_ROWS, measures, 7, 0, likely_gain), Workbench(table.histogram_size)
+    scout = Scout(table, rules, N_ROWS, weights.sum(), measures, 7, 0, likely_gain)
+    bench = Workbench(table.histogram_size)
 
     totals, n_trips = np.zeros((1, table.histogram_size), np.int32), 1
     for tree, gradients, start, _ in shards:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from dtree.dask.partitions import Partitions, merged
 from dtree.dask.shards import Place, Reading
 from dtree.engine.binning import ColumnBins, LevelTotals, level_bins, level_totals, number_bins, sample_places
-from dtree.engine.losses import Floats, Loss
+from dtree.engine.losses import Floats, mean
+from dtree.learn.weights import are_copies
 
 # The sample is put together this many columns at a time, so that a wide one is never in one place.
 _BLOCK_COLUMNS = 16
@@ -27,13 +28,22 @@ class _Numbers(NamedTuple):
         return _Numbers(np.append(self.sampled, other.sampled), _spaced(np.append(self.rare, other.rare)))
 
 
+class Fitted(NamedTuple):
+    """A few targets and their weights, whose mean is that of the fitted rows."""
+
+    targets: Floats
+    weights: Floats
+    are_copies: bool
+    """Whether the rows' own weights are all whole."""
+
+
 Block = list[_Numbers | LevelTotals]
 
 
 def choose_bins(
     partitions: Partitions, reading: Reading, places: list[Place], held: list[Any], max_bins: int
-) -> tuple[list[ColumnBins], Floats, Floats]:
-    """Each column's bins. Also a few targets and their weights, whose mean is that of the fitted rows."""
+) -> tuple[list[ColumnBins], Fitted]:
+    """Each column's bins, and what else the same pass finds out about the fitted rows."""
     starts = np.cumsum([0, *(place.n_fitted for place in places)])
     sampled = sample_places(int(starts[-1]))
     by_place = np.split(sampled, np.searchsorted(sampled, starts[1:-1]))
@@ -46,8 +56,8 @@ def choose_bins(
     n_blocks = -(-len(reading.outline.schema.columns) // _BLOCK_COLUMNS)
     blocks = [merged([task[block] for task in tasks], _merge) for block in range(n_blocks)]
     bins = [dask.delayed(_bins)(block, max_bins) for block in blocks]
-    *found, targets = partitions.gather([*bins, dask.delayed(np.hstack)([task[-1] for task in tasks])])
-    return [bins for block in found for bins in block], targets[0].copy(), targets[1].copy()
+    *found, fitted = partitions.gather([*bins, dask.delayed(_joined)([task[-1] for task in tasks])])
+    return [bins for block in found for bins in block], fitted
 
 
 def _sample(
@@ -60,7 +70,7 @@ def _sample(
     sampled: NDArray[np.intp],
     max_bins: int,
 ) -> list[Any]:
-    """A Block for each few columns, and then the targets."""
+    """A Block for each few columns, and then a Fitted."""
     table, rows = reading.read(X, y, weights, place, held)
     fitted: Any = slice(None) if rows.weights is None else np.flatnonzero(rows.weights)
     y, weights = rows.y[fitted], None if rows.weights is None else rows.weights[fitted]
@@ -74,12 +84,13 @@ def _sample(
         may_lack = len(values) < place.n_fitted and len(np.unique(values)) <= max_bins
         columns.append(_Numbers(values, _spaced(table.column(index)[fitted]) if may_lack else values[:0]))
     if reading.outline.classes is None:
-        targets = [Loss().base(y, weights), [len(y) if weights is None else weights.cumsum()[-1]]]
+        typical = np.clip(mean(y, weights), y.min(), y.max())  # equal targets give that very number
+        targets, totals = np.array([typical]), np.array([len(y) if weights is None else weights.cumsum()[-1]])
     else:
         totals = np.bincount(y.astype(np.intp), weights)
-        targets = [np.arange(len(totals)), totals]
+        targets = np.arange(len(totals))
     blocks = [columns[start : start + _BLOCK_COLUMNS] for start in range(0, len(columns), _BLOCK_COLUMNS)]
-    return [*blocks, np.array(targets, np.float64)]
+    return [*blocks, Fitted(targets.astype(np.float64), totals.astype(np.float64), are_copies(weights))]
 
 
 def _spaced(values: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -91,6 +102,11 @@ def _spaced(values: NDArray[np.floating]) -> NDArray[np.floating]:
 
 def _merge(blocks: list[Block]) -> Block:
     return [reduce(lambda so_far, part: so_far.plus(part), parts) for parts in zip(*blocks, strict=True)]
+
+
+def _joined(parts: list[Fitted]) -> Fitted:
+    targets, weights, flags = zip(*parts, strict=True)
+    return Fitted(np.concatenate(targets), np.concatenate(weights), all(flags))
 
 
 def _bins(block: Block, max_bins: int) -> list[ColumnBins]:

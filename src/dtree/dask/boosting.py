@@ -1,6 +1,7 @@
 """Histogram boosting on rows that stay where they are. This side decides what to do, round by round."""
 
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def fit_boosting(
     survey = take_survey(partitions, booster, booster._earlier)
     booster._require_one_output(survey.outline, y)
     problem, factors = _pose(booster, survey)
-    rules = booster._rules(problem.data)
+    rules = booster._rules(problem)
 
     sizes = _sizes(survey, factors)
     check_shape(sum(facts.n_rows for facts in survey.facts), 1)
@@ -52,26 +53,26 @@ def fit_boosting(
         )
     holds_out = stops_early and booster.validation_fraction is not None
     is_weighted = holds_out or factors is not None or any(facts.is_weighted for facts in survey.facts)
-    reading = Reading(survey.outline, factors, is_weighted)
+    reading = Reading(survey.outline, factors, problem.weight_unit, is_weighted)
     held: list[Any] = [None] * len(sizes)
     n_held = [0] * len(sizes)
     if holds_out:
         held, n_held = hold_out_rows(partitions, reading, problem, sizes, booster.validation_fraction)
     places = _places(survey, sizes, n_held, booster.subsample)
 
-    column_bins, typical, weights = choose_bins(partitions, reading, places, held, booster.max_bins)
-    base = problem.earlier.base if problem.earlier else problem.loss.base(typical, weights)
+    column_bins, fitted = choose_bins(partitions, reading, places, held, booster.max_bins)
+    base = problem.earlier.base if problem.earlier else problem.loss.base(fitted.targets, fitted.weights)
     plan = Plan(
         reading,
         column_bins,
-        rules,
-        booster._pace(problem.loss),
+        replace(rules, counts_copies=fitted.are_copies),
+        booster._pace(problem),
         problem.loss,
         base,
         n_shards=len(places),
         n_rows=sum(place.n_rows for place in places),
         n_fitted=sum(place.n_fitted for place in places),
-        total_weight=float(weights.cumsum()[-1]),
+        total_weight=float(fitted.weights.cumsum()[-1]),
         is_watched=stops_early,
     )
     _check_tree_size(plan)
@@ -118,8 +119,11 @@ def _pose(booster: BaseHistogramBoosting, survey: Survey) -> tuple[Problem, Floa
     """The problem on a few rows that stand for all, and what `class_weight` multiplies each class by."""
     outline = survey.outline
     if outline.classes is None:
-        ends = np.array([facts.targets for facts in survey.facts if facts.counts.any()])
-        return booster._pose_on(outline._replace(y=ends.reshape(-1, 1)), booster.quantile), None
+        ends = np.array([facts.targets[::2] for facts in survey.facts if facts.counts.any()])
+        total = sum(facts.weights[0] for facts in survey.facts)
+        weights = np.full(ends.size, max(total / ends.size, np.finfo(float).smallest_subnormal))
+        few = outline._replace(y=ends.reshape(-1, 1), weights=weights)
+        return booster._pose_on(few, booster.quantile), None
     totals = np.sum([facts.weights for facts in survey.facts], axis=0)
     each_class = outline._replace(y=np.arange(len(totals), dtype=np.int32)[:, np.newaxis], weights=totals)
     problem = booster._pose_on(each_class, None)
@@ -148,8 +152,7 @@ def _sizes(survey: Survey, factors: Floats | None) -> dict[int, int]:
 
 
 def _check_tree_size(plan: Plan) -> None:
-    rules = plan.rules
-    n_leaves = min(rules.max_leaves, 2 ** min(rules.max_depth, 31), plan.n_fitted // rules.min_rows_leaf)
+    n_leaves = plan.rules.most_leaves(plan.n_fitted)
     most = _MOST_HISTOGRAM_BYTES // (4 * plan.layout().histogram_size * len(plan.base))
     if n_leaves > max(most, 2):
         raise ValueError(

@@ -19,7 +19,7 @@ from dtree.table import Table
 
 # A node is fetched on a guess if it gains this share of the weakest split of the tree before.
 _LIKELY_SHARE = 0.7
-_N_MEASURES, _N_SUMS = 5, 4
+_N_MEASURES, _N_SUMS = 5, 3
 
 Ask = Callable[..., Awaitable[NDArray[Any]]]
 """One trip: `ask(method, shape, dtype, *arguments)` returns the total of that method over all shards."""
@@ -71,12 +71,14 @@ class Foreman:
         found = await self._ask("measure", shape, np.float64, seed, lessons is None)
         if lessons is None:
             typical = found[0, :, -1].cumsum()[-1] / plan.total_weight
-            lessons = Lessons(least_hessian(typical, plan.total_weight, plan.n_fitted), [0.0] * n_trees)
+            least = least_hessian(typical, plan.total_weight, plan.n_fitted, plan.rules.counts_copies)
+            lessons = Lessons(least, [0.0] * n_trees)
         scouts = [
             Scout(
                 self._layout,
                 plan.rules,
                 plan.n_rows,
+                plan.total_weight,
                 found[output, :, :-1].copy(),
                 tree_seed(seed, output),
                 lessons.min_hessian,
@@ -113,6 +115,6 @@ class Foreman:
         has_weights = plan.reading.is_weighted or plan.pace.subsample < 1
         trees = []
         for scout, shape, own in zip(scouts, shapes, sums, strict=True):
-            steps, weights = scout.newton_steps(own[: len(shape.n_rows)], plan.total_weight)
+            steps, weights = scout.newton_steps(own[: len(shape.n_rows)])
             trees.append(stepped_tree(shape, steps, weights if has_weights else None, plan.pace))
         return trees, [(route, tree.summaries.values) for route, tree in zip(routes, trees, strict=True)]

@@ -18,6 +18,8 @@ from dtree.engine.gradients import Gradients
 from dtree.engine.losses import Floats, Gauge
 from dtree.engine.shard_tree import ShardTree, Workbench
 from dtree.engine.team import Team
+from dtree.learn.loss_names import harmless_targets
+from dtree.learn.weights import weights_in_unit
 from dtree.model import Model
 from dtree.table import Table, TrainingData
 
@@ -52,13 +54,16 @@ class Reading(NamedTuple):
 
     outline: TrainingData
     class_factors: Floats | None
+    weight_unit: int
     is_weighted: bool
 
     def weigh(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, Floats]:
         """The partition, and its rows' weights with those of their classes."""
         data = read_partition(X, y, sample_weight, self.outline)
         weights = np.ones(len(data.y)) if data.weights is None else data.weights
-        return data, weights if self.class_factors is None else weights * self.class_factors[data.y[:, 0]]
+        if self.class_factors is not None:
+            weights = weights * self.class_factors[data.y[:, 0]]
+        return data, weights_in_unit(weights, self.weight_unit)
 
     def read(self, X: Any, y: Any, sample_weight: Any, place: Place, held: Any) -> tuple[Table, Rows]:
         """`held` lists the rows that validate, or is None."""
@@ -66,7 +71,7 @@ class Reading(NamedTuple):
         y, held = data.y[:, 0], np.empty(0, np.intp) if held is None else held
         if len(y) != place.n_rows or np.count_nonzero(weights) != place.n_fitted + len(held):
             raise ValueError("Its rows have changed. X, y and the weights must be the same at each reading.")
-        y = np.where(weights > 0, y, y[np.argmax(weights > 0)]).astype(np.float64)  # harmless to any loss
+        y = harmless_targets(y.astype(np.float64), weights)
         held_weights, weights[held] = weights[held], 0
         return data.table, Rows(y, weights if self.is_weighted else None, held, held_weights)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
 from dtree.dask.partitions import Misaligned, Partitions, merged
-from dtree.engine.losses import Floats, Loss
+from dtree.engine.losses import Floats, mean
 from dtree.learn.base import in_terms_of
 from dtree.model import Model
 from dtree.table import Column, Schema, Table, TrainingData
@@ -35,7 +35,7 @@ class Facts(NamedTuple):
     weights: Floats
     is_weighted: bool
     targets: tuple[float, float, float]
-    """For values: the lowest, the mean and the highest."""
+    """For values: the lowest, the unweighted mean and the highest."""
 
 
 @dataclass
@@ -129,7 +129,7 @@ def _facts(index: int, y: NDArray[Any], weights: Floats | None, classes: list[ND
         first, weights = first[weights > 0], weights[weights > 0]
     targets = 0.0, 0.0, 0.0
     if classes is None and len(first):
-        targets = first.min(), Loss().base(np.ascontiguousarray(first), weights)[0], first.max()
+        targets = first.min(), mean(np.ascontiguousarray(first), None), first.max()
     codes, size = (np.zeros(len(first), np.intp), 1) if classes is None else (first, len(classes[0]))
     counts, totals = np.bincount(codes, None, size), np.bincount(codes, weights, size).astype(np.float64)
     return Facts(index, len(y), y.shape[1], classes, counts, totals, given is not None, targets)

@@ -30,12 +30,16 @@ cdef extern from "boost.h" nogil:
     ctypedef struct Rounding:
         double pull_scale, hessian_scale
         uint32_t dither
+        int32_t as_copies
 
     ctypedef struct Counted:
         const int32_t* rows
         int32_t first_row, n_rows, has_cells
         const uint64_t* cell_of_row
         uint64_t* cells
+
+    ctypedef struct Block:
+        int32_t is_first, is_last
 
     ctypedef struct Totals:
         int32_t pull, hessian, n_rows
@@ -68,7 +72,7 @@ cdef extern from "boost.h" nogil:
         ) noexcept nogil
         int32_t gather_cells(const int32_t*, int32_t, const uint64_t*, int32_t*, uint64_t*) noexcept nogil
         void count_panel(const uint8_t*, int, Counted*, uint64_t*) noexcept nogil
-        void empty_sums(uint64_t*, int32_t, int, int32_t*, size_t) noexcept nogil
+        void empty_sums(uint64_t*, int32_t, Block, int32_t*, size_t) noexcept nogil
         void add_planes(const int32_t*, size_t, int32_t*) noexcept nogil
         void subtract_planes(const int32_t*, size_t, int32_t*) noexcept nogil
         float score_cuts(const Judge*, const Cuts*, float*) noexcept nogil

@@ -1,6 +1,10 @@
 """The boosting loop, over trees of either kind."""
 
-from typing import NamedTuple, Protocol
+import math
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +13,8 @@ from dtree.engine import arithmetic
 from dtree.engine.draws import draw_weights
 from dtree.engine.gradients import Gradients
 from dtree.engine.losses import Floats, Leaves, Loss
-from dtree.engine.nodes import sum_upwards
+from dtree.engine.steps import limit_steps, sum_upwards
+from dtree.engine.threads import map_in_threads
 from dtree.engine.tree import Impurity, Splits, Summaries, Tree
 
 # A leaf's hessian must reach this share of a typical row's.
@@ -26,23 +31,30 @@ class Shape(NamedTuple):
     leaves: Leaves
     """Each row's node, whether the row had weight or not."""
     bounds: Floats | None = None
-    """The lowest and the highest step."""
+    """The lowest and the highest step, node after node."""
 
 
-class Shaper(Protocol):
+class Shaper:
     """Finds splits: on bins, or exactly."""
 
     gradients: Gradients
+    twins: Sequence["Shaper"] = ()
+    """Others on the same table, with which further threads shape a round's trees side by side."""
+    counts_copies: bool = False
+
+    def heed(self, cancelled: threading.Event) -> None:
+        """Lets the event cut a tree short, since Ctrl-C reaches only the main thread."""
 
     def shape(self, weights: Floats | None, total_weight: float, min_hessian: float, seed: int) -> Shape:
         """Fits the gradients, and leaves them weighed."""
+        raise NotImplementedError
 
 
 class Pace(NamedTuple):
     learning_rate: float
     l2: float = 0.0
     subsample: float = 1.0
-    longest_step: float | None = None
+    longest_step: float = math.inf
     """Before the learning rate."""
 
 
@@ -68,16 +80,26 @@ class Booster:
         self.loss.start_round(self.shaper.gradients, self.y, self.scores, self.drawn_weights)
         if self._min_hessian is None:
             typical = self.loss.typical_hessian(self.y, self.weights)
-            self._min_hessian = least_hessian(typical, self._total_weight, self._n_fitted)
-        return [
-            self._add_tree(output, self._min_hessian, tree_seed(seed, output))
-            for output in range(len(self.scores))
-        ]
+            self._min_hessian = least_hessian(
+                typical, self._total_weight, self._n_fitted, self.shaper.counts_copies
+            )
+        outputs = range(len(self.scores))
+        if not self.shaper.twins:
+            return [self._add_tree(self.shaper, self._min_hessian, seed, output) for output in outputs]
+        idle, min_hessian = [self.shaper, *self.shaper.twins], self._min_hessian
 
-    def _add_tree(self, output: int, min_hessian: float, seed: int) -> Tree:
-        gradients, weights = self.shaper.gradients, self.drawn_weights
+        def new_worker(cancelled: threading.Event) -> Callable[[int], Tree]:
+            shaper = idle.pop()
+            shaper.heed(cancelled)
+            return partial(self._add_tree, shaper, min_hessian, seed)
+
+        return map_in_threads(new_worker, outputs, len(idle))
+
+    def _add_tree(self, shaper: Shaper, min_hessian: float, round_seed: int, output: int) -> Tree:
+        """It depends on no other tree of its round, and changes only its own scores."""
+        gradients, weights = shaper.gradients, self.drawn_weights
         self.loss.derive(gradients, self.y, self.scores, output)
-        shape = self.shaper.shape(weights, self._total_weight, min_hessian, seed)
+        shape = shaper.shape(weights, self._total_weight, min_hessian, tree_seed(round_seed, output))
         steps, node_weights = gradients.newton_steps(shape.leaves, len(shape.n_rows), self.pace.l2)
         steps = self.loss.steps(steps, shape.leaves, self.y, self.scores, weights)
         tree = stepped_tree(shape, steps, node_weights, self.pace)
@@ -89,18 +111,14 @@ def tree_seed(round_seed: int, output: int) -> int:
     return round_seed + (output << 32)
 
 
-def least_hessian(typical: float, total_weight: float, n_fitted: int) -> float:
+def least_hessian(typical: float, total_weight: float, n_fitted: int, counts_copies: bool) -> float:
     """What a leaf must reach, given the loss's typical hessian."""
-    return _MIN_HESSIAN * (typical * total_weight / n_fitted)
+    return _MIN_HESSIAN * (typical if counts_copies else typical * total_weight / n_fitted)
 
 
 def stepped_tree(shape: Shape, steps: Floats, node_weights: Floats | None, pace: Pace) -> Tree:
     """The tree whose leaves take these steps, within their limits and at the learning rate."""
-    if shape.bounds is not None:
-        steps = np.clip(steps, shape.bounds[:, 0], shape.bounds[:, 1])
-    if (longest := pace.longest_step) is not None:
-        steps = np.minimum(np.maximum(steps, -longest), longest)
-    steps *= pace.learning_rate
+    limit_steps(steps, shape.bounds, pace.longest_step, pace.learning_rate)
     if node_weights is None:
         node_weights = shape.n_rows.astype(np.float64)
     sum_upwards(shape.splits.column, node_weights, steps)

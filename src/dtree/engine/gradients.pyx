@@ -4,15 +4,22 @@ import numpy as np
 
 cimport cython
 from libc.math cimport frexp, isfinite, ldexp
+from libc.stdlib cimport free
+from libc.string cimport memset
 
+from dtree.engine.arrays cimport Doubles, Ints, doubles_of, ints_of
 from dtree.engine.boost_kernels cimport LossKind
+from dtree.engine.buffer cimport extend
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.team cimport Task
+from dtree.engine.walk cimport address
 
 cdef enum:
     SUM_BITS = 62
     # Successive rows add to different copies of the sums, so that they need not wait for each other.
     COPIES = 4
+    # Keeps two threads' sums off one cache line.
+    SPARE_SUMS = 3
     N_MEASURES = 5  # the fields of Magnitudes
 
 
@@ -23,32 +30,30 @@ cdef class Gradients:
     def __cinit__(self, Py_ssize_t n_rows, Team team):
         self.n_rows, self.team = n_rows, team
         self.pulls, self.hessians = np.empty(n_rows), np.empty(n_rows)
-        cdef double[::1] pulls = self.pulls, hessians = self.hessians
-        self.pull_of, self.hessian_of = &pulls[0], &hessians[0]
+        self.pull_of, self.hessian_of = <double*>address(self.pulls), <double*>address(self.hessians)
         self.by_chunk = np.empty(((n_rows - 1) // CHUNK_ROWS + 1, N_MEASURES))
+
+    def __dealloc__(self):
+        free(self.sums.data)
 
     def softmax(self, const double[:, ::1] scores, double[:, ::1] shares):
         """Both are classes by rows."""
-        _require_rows(self, scores.shape[1], shares.shape[1] * (shares.shape[0] == scores.shape[0]))
+        _require_rows(self, scores.shape[1])
+        _require_rows(self, shares.shape[1] * (shares.shape[0] == scores.shape[0]))
         self.all_scores, self.shares = scores, shares
         with nogil:
             self.team.run(<Task>_softmax, <void*>self)
 
-    def derive(
-        self, LossKind kind, double parameter, int label, const double[::1] targets, const double[::1] scores
-    ):
+    def derive(self, LossKind kind, double parameter, int label, targets, scores):
         """Fills `pulls` and `hessians`, without weights."""
-        _require_rows(self, targets.shape[0], scores.shape[0])
-        self.loss = LossRows(kind, parameter, label, &targets[0], &scores[0], 0)
+        self.loss = LossRows(kind, parameter, label, _per_row(self, targets), _per_row(self, scores), 0)
         with nogil:
             self.team.run(<Task>_derive, <void*>self)
 
-    def weigh(self, const double[::1] weights, double total_weight):
+    def weigh(self, weights, double total_weight):
         """Multiplies `pulls` and `hessians` by the rows' weights, if any. Zero leaves a row out."""
-        self.weights, self.total_weight, self.weight_of = weights, total_weight, NULL
-        if weights is not None:
-            _require_rows(self, weights.shape[0], weights.shape[0])
-            self.weight_of = &weights[0]
+        self.weight_of = _per_row(self, weights) if weights is not None else <const double*>NULL
+        self.weights, self.total_weight = weights, total_weight
         with nogil:
             self.team.run(<Task>_weigh, <void*>self)
         self.magnitudes = total_magnitudes(self.by_chunk)
@@ -62,36 +67,41 @@ cdef class Gradients:
     def measures(self, const double[::1] measures):
         self.magnitudes = total_magnitudes(np.reshape(measures, (1, N_MEASURES)))
 
-    def newton_steps(self, const int32_t[::1] leaves, Py_ssize_t n_nodes, double l2):
+    def newton_steps(self, leaves, Py_ssize_t n_nodes, double l2):
         """Each node's step and weight, given each row's leaf.
 
         Without weights there is nothing to add up, and the second result is None.
         """
-        steps, weights = steps_of(self.add_up(leaves, n_nodes), self.scales, l2)
+        steps, weights = steps_of(self.add_up(leaves, n_nodes), n_nodes, self.scales, l2)
         return steps, None if self.weight_of == NULL else weights
 
-    def leaf_sums(self, const int32_t[::1] leaves, Py_ssize_t n_nodes):
+    def leaf_sums(self, leaves, Py_ssize_t n_nodes):
         """Nodes by sums, which the shards of a table can add up for a `Scout`."""
-        return np.array(self.add_up(leaves, n_nodes))
+        cdef const char* sums = <const char*>self.add_up(leaves, n_nodes)
+        return np.frombuffer(sums[:n_nodes * sizeof(Sums)], np.int64).reshape(n_nodes, N_SUMS)
 
-    cdef int64_t[:, ::1] add_up(self, const int32_t[::1] leaves, Py_ssize_t n_nodes):
-        """Each leaf's pull, hessian and weight. Sums are of integers, so their order is free."""
-        _require_rows(self, leaves.shape[0], leaves.shape[0])
-        self.leaf_of, self.sums = &leaves[0], np.zeros((self.team.size * COPIES, n_nodes + 1, 4), np.int64)
+    cdef const Sums* add_up(self, leaves, Py_ssize_t n_nodes) except NULL:
+        """Each leaf's sums, until the next call. They are of integers, so their order is free."""
+        self.leaf_of = _leaf_per_row(self, leaves)
+        self.sums.size, self.pitch = 0, n_nodes + SPARE_SUMS
+        cdef Py_ssize_t node, copy, n_copies = self.team.size * COPIES
+        cdef Sums* sums = <Sums*>extend(&self.sums, n_copies * self.pitch * sizeof(Sums))
         choose_scales(self.magnitudes, self.total_weight, self.scales)
-        cdef Py_ssize_t node, part, field
         with nogil:
+            memset(sums, 0, self.sums.size)
             self.team.run(<Task>_sum_leaves, <void*>self)
-            for node in range(n_nodes):
-                for part in range(1, self.sums.shape[0]):
-                    for field in range(3):
-                        self.sums[0, node, field] += self.sums[part, node, field]
-        return self.sums[0, :n_nodes]
+            for copy in range(1, n_copies):
+                for node in range(n_nodes):
+                    sums[node].pull += sums[copy * self.pitch + node].pull
+                    sums[node].hessian += sums[copy * self.pitch + node].hessian
+                    sums[node].weight += sums[copy * self.pitch + node].weight
+        return sums
 
-    def add_steps(self, const int32_t[::1] leaves, const double[::1] steps, double[::1] scores):
+    def add_steps(self, leaves, steps, scores):
         """Adds the step of each row's leaf to its score."""
-        _require_rows(self, leaves.shape[0], scores.shape[0])
-        self.leaf_of, self.steps, self.scores = &leaves[0], &steps[0], &scores[0]
+        _require_rows(self, doubles_of(scores).size)
+        self.leaf_of, self.steps = _leaf_per_row(self, leaves), doubles_of(steps).at
+        self.scores = <double*>address(scores)
         with nogil:
             self.team.run(<Task>_add_steps, <void*>self)
 
@@ -124,24 +134,36 @@ cdef void choose_scales(Magnitudes magnitudes, double total_weight, double* scal
         scales[field] = ldexp(1, min(SUM_BITS - exponent, 1000))
 
 
-cdef tuple steps_of(const int64_t[:, ::1] sums, const double* scales, double l2):
+cdef tuple steps_of(const Sums* sums, Py_ssize_t n_nodes, const double* scales, double l2):
     """Each node's Newton step and weight."""
-    step_array, weight_array = np.zeros(sums.shape[0]), np.zeros(sums.shape[0])
-    cdef double[::1] steps = step_array, weights = weight_array
+    step_array, weight_array = np.empty(n_nodes), np.empty(n_nodes)
+    cdef double* steps = <double*>address(step_array)
+    cdef double* weights = <double*>address(weight_array)
     cdef Py_ssize_t node
     cdef double hessian
-    for node in range(sums.shape[0]):
-        hessian = sums[node, 1] / scales[1] + l2
-        if hessian > 0:
-            steps[node] = sums[node, 0] / scales[0] / hessian
-        weights[node] = max(sums[node, 2], 1) / scales[2]
+    for node in range(n_nodes):
+        hessian = sums[node].hessian / scales[1] + l2
+        steps[node] = sums[node].pull / scales[0] / hessian if hessian > 0 else 0
+        weights[node] = max(sums[node].weight, 1) / scales[2]
     return step_array, weight_array
 
 
-cdef int _require_rows(Gradients self, Py_ssize_t size, Py_ssize_t other_size) except -1:
-    if not size == other_size == self.n_rows:
+cdef int _require_rows(Gradients self, Py_ssize_t size) except -1:
+    if size != self.n_rows:
         raise ValueError("Every array needs one entry per row.")
     return 0
+
+
+cdef const double* _per_row(Gradients self, array) except NULL:
+    cdef Doubles values = doubles_of(array)
+    _require_rows(self, values.size)
+    return values.at
+
+
+cdef const int32_t* _leaf_per_row(Gradients self, array) except NULL:
+    cdef Ints leaves = ints_of(array)
+    _require_rows(self, leaves.size)
+    return leaves.at
 
 
 cdef void _softmax(Gradients self, int part) noexcept nogil:
@@ -182,15 +204,15 @@ cdef void _sum_leaves(Gradients self, int part) noexcept nogil:
     cdef const double* hessians = self.hessian_of
     cdef const double* weights = self.weight_of
     cdef double[3] scales = self.scales
-    cdef int64_t* sums = &self.sums[part * COPIES, 0, 0]
-    cdef size_t pitch = 4 * self.sums.shape[1]
-    cdef int64_t* leaf
+    cdef size_t pitch = self.pitch
+    cdef Sums* sums = <Sums*>self.sums.data + part * COPIES * pitch
+    cdef Sums* leaf
     for row in range(first, stop):
-        leaf = sums + <size_t>row % COPIES * pitch + 4 * <size_t>leaf_of[row]
-        leaf[0] += <int64_t>(pulls[row] * scales[0])
-        leaf[1] += <int64_t>(hessians[row] * scales[1])
+        leaf = sums + <size_t>row % COPIES * pitch + <size_t>leaf_of[row]
+        leaf.pull += <int64_t>(pulls[row] * scales[0])
+        leaf.hessian += <int64_t>(hessians[row] * scales[1])
         if weights:
-            leaf[2] += <int64_t>(weights[row] * scales[2])
+            leaf.weight += <int64_t>(weights[row] * scales[2])
 
 
 cdef void _add_steps(Gradients self, int part) noexcept nogil:

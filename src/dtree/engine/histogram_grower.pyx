@@ -19,6 +19,10 @@ from dtree.engine.simd cimport active_kernels
 from dtree.engine.team cimport Task, Team
 from dtree.engine.walk cimport address
 
+cdef enum:
+    # Leaves take turns to label about this many rows, whose labels stay in the cache meanwhile.
+    LABELLED_ROWS = 1 << 15
+
 
 cdef struct Part:
     # What one thread owns.
@@ -107,7 +111,7 @@ cdef class HistogramGrower(Planner):
 
     def grow(self, uint64_t seed, double min_hessian):
         """Grows a tree on the weighed gradients, and returns its draft. `leaves` gets each row's node."""
-        self.start_tree(seed, self.gradients.magnitudes, self.table.n_rows, min_hessian)
+        self.start_tree(seed, self.gradients.magnitudes, self.gradients.total_weight, min_hessian)
         with nogil:
             self.team.run(<Task>_start_rows, <void*>self)
             self.plan()
@@ -254,9 +258,12 @@ cdef void _label_rows(HistogramGrower self, int index) noexcept nogil:
     cdef const int32_t* spans = self.parts[index].spans
     cdef const int32_t* rows = self.parts[index].rows
     cdef int32_t* leaf_of = self.leaf_of
-    cdef int32_t bud, place, number, stop
-    for bud in range(self.n_buds):
-        if not self.buds[bud].first_child:
-            number, stop = self.buds[bud].number, spans[2 * bud + 1]
-            for place in range(spans[2 * bud], stop):
-                leaf_of[rows[place]] = number
+    cdef Py_ssize_t n_turns = (spans[1] - spans[0]) // LABELLED_ROWS + 1, turn, bud, start, size, place, stop
+    cdef int32_t number
+    for turn in range(n_turns):
+        for bud in range(self.n_buds):
+            if not self.buds[bud].first_child:
+                number, start, size = self.buds[bud].number, spans[2 * bud], spans[2 * bud + 1] - spans[2 * bud]
+                stop = start + size * (turn + 1) // n_turns
+                for place in range(start + size * turn // n_turns, stop):
+                    leaf_of[rows[place]] = number

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint8_t
 
-from dtree.engine.boost_kernels cimport Counted
+from dtree.engine.boost_kernels cimport Block, Counted
 from dtree.engine.simd cimport active_kernels
 
 
@@ -10,12 +10,14 @@ cdef void fill_histogram(
     Counter* counter, const int32_t* rows, int32_t n_rows, int32_t* histogram
 ) noexcept nogil:
     """Overwrites the columns of the counter's panels. `rows` ascend, and are read a little past their end."""
-    cdef int32_t n_blocks = max(n_rows - 1, 0) // BLOCK_ROWS + 1, block, start, stop, index, place
+    cdef int32_t n_blocks = max(n_rows - 1, 0) // BLOCK_ROWS + 1, number, start, stop, index, place
     cdef const Panel* panel
     cdef uint64_t* sums
     cdef Counted counted
-    for block in range(n_blocks):
-        start, stop = <long long>n_rows * block // n_blocks, <long long>n_rows * (block + 1) // n_blocks
+    cdef Block block
+    for number in range(n_blocks):
+        start, stop = <long long>n_rows * number // n_blocks, <long long>n_rows * (number + 1) // n_blocks
+        block = Block(number == 0, number == n_blocks - 1)
         counted = Counted(
             rows + start, rows[start], stop - start, False, counter.cell_of_row, &counter.cells[0]
         )
@@ -31,8 +33,8 @@ cdef void fill_histogram(
             active_kernels().boost.count_panel(panel.rows, panel.stop - panel.first, &counted, counter.sums)
             for place in range(panel.stop - panel.first):
                 sums = counter.sums + place * CELLS_PITCH
-                _empty(counter, counter.bytes[panel.first + place], sums, block > 0, histogram)
-            if counter.on_counted and block == n_blocks - 1:
+                _empty(counter, counter.bytes[panel.first + place], sums, block, histogram)
+            if counter.on_counted and block.is_last:
                 counter.on_counted(
                     counter.owner, counter.part,
                     counter.bytes[panel.first].first, counter.bytes[panel.stop - 1].stop
@@ -40,11 +42,11 @@ cdef void fill_histogram(
 
 
 cdef inline void _empty(
-    Counter* counter, Byte byte, uint64_t* sums, bint adds, int32_t* histogram
+    Counter* counter, Byte byte, uint64_t* sums, Block block, int32_t* histogram
 ) noexcept nogil:
     cdef const BinnedColumn* column = counter.columns + byte.first
     if byte.stop - byte.first == 1:
-        active_kernels().boost.empty_sums(sums, column.n_bins, adds, histogram + column.start, column.pitch)
+        active_kernels().boost.empty_sums(sums, column.n_bins, block, histogram + column.start, column.pitch)
         return
     cdef uint64_t whole = 0
     cdef int32_t code, index
@@ -54,7 +56,7 @@ cdef inline void _empty(
         column = counter.columns + index
         _unbundle(column, sums, whole, counter.unbundled)
         active_kernels().boost.empty_sums(
-            counter.unbundled, column.n_bins, adds, histogram + column.start, column.pitch
+            counter.unbundled, column.n_bins, block, histogram + column.start, column.pitch
         )
     for code in range(byte.n_codes):
         sums[code] = 0

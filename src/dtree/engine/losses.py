@@ -40,19 +40,19 @@ def mean(values: Floats, weights: Floats | None) -> float:
 
 
 class Loss:
-    """Squared error, and what the others share. `scores` are always scores by rows, and `y` floats.
+    """What all losses share. `scores` are always scores by rows, and `y` floats.
 
     A loss serves one fit, and may remember what it saw at the start of the round.
     """
 
-    kind = Kind.SQUARED
+    kind: Kind
     link = "identity"
     n_scores = 1
     parameter = 0.0
 
     def base(self, y: Floats, weights: Floats | None) -> Floats:
         """The best constant scores."""
-        return np.array([y[0] + mean(y - y[0], weights)])
+        raise NotImplementedError
 
     def scores_of(self, predicted: Floats) -> Floats:
         """The inverse of the link, for outputs or classes by rows."""
@@ -76,6 +76,13 @@ class Loss:
 
     def row_losses(self, y: Floats, scores: Floats) -> Floats:
         return arithmetic.row_losses(self.kind, self.parameter, y, scores[0])
+
+
+class Squared(Loss):
+    kind = Kind.SQUARED
+
+    def base(self, y: Floats, weights: Floats | None) -> Floats:
+        return np.array([y[0] + mean(y - y[0], weights)])  # equal targets give that very number
 
 
 class Pinball(Loss):
@@ -193,7 +200,7 @@ class Multinomial(Logistic):
         return super().row_losses(y, own[np.newaxis])
 
 
-class Certain(Loss):
+class Certain(Squared):
     """For a single class, which leaves nothing to learn."""
 
     link = "softmax"

@@ -283,16 +283,3 @@ cdef inline double _total(double share, double weight) noexcept nogil:
     """A class's weight, whole again if it was: tied classes must stay tied when their node becomes a leaf."""
     cdef double total = share * weight, whole = (total + WHOLE) - WHOLE
     return whole if fabs(whole - total) <= SHARE_ROUNDING * total else total
-
-
-def sum_upwards(column, double[::1] weight, double[::1] value):
-    """Gives each split the total `weight` of its leaves, and their weighted mean `value`, in place."""
-    cdef const int32_t[::1] rights = link(column)[1]
-    cdef Py_ssize_t node, left, right
-    if not rights.shape[0] == weight.shape[0] == value.shape[0]:
-        raise ValueError("Every node needs a weight and a value.")
-    for node in range(rights.shape[0] - 1, -1, -1):
-        left, right = node + 1, rights[node]
-        if right >= 0:
-            weight[node] = weight[left] + weight[right]
-            value[node] = value[left] + (value[right] - value[left]) * (weight[right] / weight[node])

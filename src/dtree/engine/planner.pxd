@@ -26,9 +26,12 @@ cdef class Planner:
     cdef Draft draft
     cdef Heap by_gain
     cdef list memory
+    cdef public object cancelled  # an event that ends a tree early, or None
 
+    cdef Py_ssize_t n_rows
     cdef int32_t max_leaves, max_depth, most_cuts
     cdef double l2
+    cdef bint counts_copies
     cdef const int8_t[::1] directions
     cdef ColumnChooser chooser
 
@@ -38,12 +41,12 @@ cdef class Planner:
     cdef int32_t* waiting
     cdef Rounding rounding
     cdef Judge judge
-    cdef double noise
+    cdef double noise, copies_per_hessian
     cdef uint64_t stream
 
     cdef int set_up(self, BinnedTable table, rules, Py_ssize_t n_rows) except -1
     cdef void* allocate(self, size_t n_bytes) except NULL
-    cdef void start_tree(self, uint64_t seed, Magnitudes sizes, double n_rows, double min_hessian) noexcept
+    cdef void start_tree(self, uint64_t seed, Magnitudes sizes, double total_weight, double min_hessian) noexcept
     cdef int plan(self) except -1 nogil
     cdef void examine_root(self) noexcept nogil
     cdef void examine_children(self, int32_t parent, int32_t small, int32_t large) noexcept nogil

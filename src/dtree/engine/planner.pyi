@@ -1,1 +1,4 @@
-class Planner: ...
+import threading
+
+class Planner:
+    cancelled: threading.Event | None

@@ -33,9 +33,10 @@ cdef class Planner:
     cdef int set_up(self, BinnedTable table, rules, Py_ssize_t n_rows) except -1:
         """Takes `HistogramRules`. Of the table, only the description of its columns is used."""
         self.table, self.draft, self.memory = table, Draft(), []
-        self.most_cuts = rules.most_cuts
-        self.max_leaves = max(min(rules.max_leaves, n_rows // rules.min_rows_leaf), 1)
+        self.n_rows, self.most_cuts = n_rows, rules.most_cuts
+        self.max_leaves = rules.most_leaves(n_rows)
         self.max_depth, self.l2 = rules.max_depth, rules.l2
+        self.counts_copies = rules.counts_copies
         self.judge.min_rows = min(rules.min_rows_leaf, n_rows)
         self.judge.is_bounded = rules.monotonic is not None
         self.directions = rules.monotonic if self.judge.is_bounded else np.zeros(table.n_sources, np.int8)
@@ -53,13 +54,17 @@ cdef class Planner:
         cdef char* start = <char*>address(self.memory[len(self.memory) - 1])
         return start + (-<size_t>start) % CACHE_LINE
 
-    cdef void start_tree(self, uint64_t seed, Magnitudes sizes, double n_rows, double min_hessian) noexcept:
+    cdef void start_tree(self, uint64_t seed, Magnitudes sizes, double total_weight, double min_hessian) noexcept:
         """Chooses the units that the gradients are rounded to."""
         self.stream = seed
         cdef double pull_scale = _scale(sizes.pull, sizes.largest_pull, PULL_BITS - 1)
         cdef double hessian_scale = _scale(sizes.hessian, sizes.largest_hessian, HESSIAN_BITS)
-        cdef bint is_fine = min(sizes.pull * pull_scale, sizes.hessian * hessian_scale) >= FINE_UNITS * n_rows
-        self.rounding = Rounding(pull_scale, hessian_scale, 0 if is_fine else next_word(&self.stream) | 1)
+        cdef bint is_fine = min(sizes.pull * pull_scale, sizes.hessian * hessian_scale) >= FINE_UNITS * self.n_rows
+        # While the copies would fit one block, their rounding errors do too, and they would get these very
+        # units. Whole weights then break even ties between cuts as repeated rows do.
+        cdef bint as_copies = self.counts_copies and is_fine and total_weight <= BLOCK_ROWS
+        self.copies_per_hessian = total_weight / (sizes.hessian * hessian_scale)
+        self.rounding = Rounding(pull_scale, hessian_scale, 0 if is_fine else next_word(&self.stream) | 1, as_copies)
         self.judge.l2 = min(self.l2 * hessian_scale, MOST_L2)
         self.judge.min_hessian = <int32_t>min(min_hessian * hessian_scale + 1, <double>INT32_MAX)
         cdef double noise = sizes.squared_pull * pull_scale * pull_scale / (sizes.hessian * hessian_scale)
@@ -78,6 +83,8 @@ cdef class Planner:
             if n_leaves % SPLITS_PER_SIGNAL_CHECK == 0:
                 with gil:
                     PyErr_CheckSignals()
+                    if self.cancelled is not None and self.cancelled.is_set():
+                        break
         return 0
 
     cdef void examine_root(self) noexcept nogil:
@@ -169,7 +176,11 @@ cdef double _gain(Planner self, const Bud* bud) noexcept nogil:
     """In float64, and zero if rounding could explain it."""
     cdef Totals node = bud.totals, left = bud.cut.left, right = minus(node, left)
     cdef double slope = <double>node.pull / node.hessian, excess = left.pull - slope * left.hessian
-    cdef double rounding = (1 + slope * slope) * left.n_rows * right.n_rows / node.n_rows
+    cdef double rounding = 1 + slope * slope
+    if self.rounding.as_copies:  # no histogram counts them, but the hessians tell about how many there are
+        rounding *= self.copies_per_hessian * left.hessian * right.hessian / node.hessian
+    else:
+        rounding = rounding * left.n_rows * right.n_rows / node.n_rows
     if excess * excess <= ROUNDING_MARGIN * rounding:
         return 0
     return _merit(self, bud, left) + _merit(self, bud, right) - _merit(self, bud, node)

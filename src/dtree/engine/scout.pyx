@@ -17,7 +17,7 @@ from dtree.engine.bins cimport BinnedColumn, BinnedTable
 from dtree.engine.boost_kernels cimport Magnitudes
 from dtree.engine.buffer cimport Buffer, extend
 from dtree.engine.cuts cimport Cut, Search, settle
-from dtree.engine.gradients cimport choose_scales, measures_of, steps_of, total_magnitudes
+from dtree.engine.gradients cimport N_SUMS, Sums, choose_scales, measures_of, steps_of, total_magnitudes
 from dtree.engine.orders cimport Order
 from dtree.engine.planner cimport NONE, Bud, Planner, may_split, open_bud, try_on_bud
 from dtree.engine.simd cimport active_kernels
@@ -47,17 +47,17 @@ cdef class Scout(Planner):
     cdef int32_t n_wished
     cdef list pending
     cdef bint draws
-    cdef double likely_gain, gain_unit
+    cdef double total_weight, likely_gain, gain_unit
     cdef readonly double least_gain
     """Of the splits in the latest plan, or zero if that had room for more."""
 
     def __cinit__(
-        self, BinnedTable table, rules, Py_ssize_t n_rows, const double[:, ::1] measures,
+        self, BinnedTable table, rules, Py_ssize_t n_rows, double total_weight, const double[:, ::1] measures,
         uint64_t seed, double min_hessian, double likely_gain,
     ):
         self.set_up(table, rules, n_rows)
-        self.magnitudes = total_magnitudes(measures)
-        self.start_tree(seed, self.magnitudes, n_rows, min_hessian)
+        self.magnitudes, self.total_weight = total_magnitudes(measures), total_weight
+        self.start_tree(seed, self.magnitudes, total_weight, min_hessian)
         self.gain_unit = self.rounding.hessian_scale / self.rounding.pull_scale / self.rounding.pull_scale
         self.likely_gain, self.pending = likely_gain, [(NONE, 0)]
         self.draws = rules.share_tried < 1 or rules.most_cuts
@@ -130,11 +130,13 @@ cdef class Scout(Planner):
                 leaves.append((self.node_of[index], self.buds[index].number))
         return arrays, b"".join(orders), np.array(leaves, np.int32)
 
-    def newton_steps(self, const int64_t[:, ::1] sums, double total_weight):
+    def newton_steps(self, const int64_t[:, ::1] sums):
         """Each node's step and weight, from the sums of all shards' `leaf_sums`."""
+        if sums.shape[1] != N_SUMS:
+            raise ValueError("These are not the sums of leaves.")
         cdef double[3] scales
-        choose_scales(self.magnitudes, total_weight, scales)
-        return steps_of(sums, scales, self.l2)
+        choose_scales(self.magnitudes, self.total_weight, scales)
+        return steps_of(<const Sums*>&sums[0, 0], sums.shape[0], scales, self.l2)
 
     cdef inline Node* node(self, int32_t number) noexcept nogil:
         return <Node*>self.nodes.data + number

@@ -1,5 +1,7 @@
 """The two ways to find a boosted tree's splits: on bins, and exactly."""
 
+import copy
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.binning import ColumnBins
 from dtree.engine.bins import BinnedTable, encode_tables
-from dtree.engine.boosting import Shape
+from dtree.engine.boosting import Shape, Shaper
 from dtree.engine.gradients import Gradients
 from dtree.engine.grow import Regrower
 from dtree.engine.histogram_grower import HistogramGrower
@@ -21,7 +23,7 @@ from dtree.engine.pruning import prune
 from dtree.engine.ranks import RankTable, presort
 from dtree.engine.routing import route_rows
 from dtree.engine.team import Team
-from dtree.engine.tree import Splits, Summaries, Tree
+from dtree.engine.tree import Splits, Tree
 from dtree.table import Table
 
 # A thread pays for its share of the waiting once the table has this many values for it. A bin, which every
@@ -30,8 +32,13 @@ _VALUES_PER_THREAD = 100_000
 _VALUES_PER_BIN = 30
 # Shards of rows pay once each has this many rows per bin, since each needs a histogram of its own.
 _SHARD_ROWS_PER_BIN = 4
+# Threads inside a tree meet at every split, and seldom wait only if each has this many values per leaf.
+_VALUES_PER_THREAD_AND_LEAF = 250_000
+# Threads that take whole trees are started for each round, which must have this many values to pay for that.
+_VALUES_PER_SHARED_ROUND = 1_000_000
 # Up to here, asking all rows every question is quicker than walking each.
 _MOST_ROUTED_LEAVES = 32
+_N_SPLIT_ARRAYS = len(Splits._fields)
 
 
 @dataclass(frozen=True)
@@ -51,23 +58,45 @@ class HistogramRules:
     """Groups by columns. The columns on the way to a leaf must all be in one group."""
     most_interacting: int = UNLIMITED
     """The most distinct columns on the way to a leaf."""
+    counts_copies: bool = False
+    """Whether all weights are whole, and a row is to stand for that many copies of itself."""
     histogram_bytes: int = 2**28
     """Leaves whose histograms would need more than this are counted again when they split."""
 
+    def most_leaves(self, n_rows: int) -> int:
+        """That a tree on so many rows can have."""
+        return max(min(self.max_leaves, 2 ** min(self.max_depth, 31), n_rows // self.min_rows_leaf), 1)
 
-class HistogramShaper:
+
+class HistogramShaper(Shaper):
     """Best-first trees on bins. The tables' rows follow one another. Enter `team` to put threads to work."""
 
+    team: Team
+    _grower: HistogramGrower
+
     def __init__(
-        self, tables: Sequence[Table], column_bins: list[ColumnBins], rules: HistogramRules, n_threads: int
+        self,
+        tables: Sequence[Table],
+        column_bins: list[ColumnBins],
+        rules: HistogramRules,
+        n_threads: int,
+        n_scores: int = 1,
     ) -> None:
         n_rows, n_bins = sum(table.n_rows for table in tables), sum(bins.n_bins for bins in column_bins)
-        size, shards_rows = plan_threads(n_rows, len(column_bins), n_bins, n_threads)
+        sizes = n_rows, len(column_bins), n_bins
+        n_abreast = trees_abreast(*sizes, rules, n_scores, n_threads)
+        size, shards_rows = plan_threads(*sizes, 1 if n_abreast > 1 else n_threads)
         bins = encode_tables(tables, column_bins, n_threads)
-        self.team = Team(size)
-        self.gradients = Gradients(n_rows, self.team)
         table = BinnedTable(bins, column_bins, 1 if shards_rows else size)
-        self._grower = HistogramGrower(table, self.gradients, rules, shards_rows)
+        twins = [copy.copy(self) for _ in range(n_abreast - 1)]
+        for shaper in self, *twins:
+            shaper.team = Team(size)
+            shaper.gradients = Gradients(n_rows, shaper.team)
+            shaper._grower = HistogramGrower(table, shaper.gradients, rules, shards_rows)
+        self.twins, self.counts_copies = twins, rules.counts_copies
+
+    def heed(self, cancelled: threading.Event) -> None:
+        self._grower.cancelled = cancelled
 
     def shape(self, weights: Floats | None, total_weight: float, min_hessian: float, seed: int) -> Shape:
         self.gradients.weigh(weights, total_weight)
@@ -76,10 +105,19 @@ class HistogramShaper:
 
 def shape_of(arrays: Sequence[NDArray[Any]], leaves: Leaves) -> Shape:
     """Takes the draft of a `Planner`."""
-    drafted = Summaries._make(arrays[len(Splits._fields) :])
-    bounds = drafted.values.reshape(-1, 2) if len(drafted.values) else None
-    splits = Splits._make(arrays[: len(Splits._fields)])
-    return Shape(splits, drafted.n_rows, drafted.impurity, leaves, bounds)
+    n_rows, _, loss, bounds, _, _ = arrays[_N_SPLIT_ARRAYS:]
+    return Shape(Splits(*arrays[:_N_SPLIT_ARRAYS]), n_rows, loss, leaves, bounds if len(bounds) else None)
+
+
+def trees_abreast(
+    n_rows: int, n_columns: int, n_bins: int, rules: HistogramRules, n_scores: int, n_threads: int
+) -> int:
+    """How many of a round's trees to grow at once, on a thread each. With one, threads work inside it."""
+    n_abreast, n_values = min(n_scores, n_threads), n_rows * n_columns + _VALUES_PER_BIN * n_bins
+    if n_values < _VALUES_PER_THREAD or n_scores * n_values < _VALUES_PER_SHARED_ROUND:
+        return 1
+    n_busy_inside = n_values // (_VALUES_PER_THREAD_AND_LEAF * rules.most_leaves(n_rows))
+    return n_abreast if n_abreast > n_busy_inside else 1
 
 
 def plan_threads(n_rows: int, n_columns: int, n_bins: int, n_threads: int) -> tuple[int, bool]:
@@ -89,7 +127,7 @@ def plan_threads(n_rows: int, n_columns: int, n_bins: int, n_threads: int) -> tu
     return (n_shards, True) if 2 * n_shards > min(size, n_columns) else (min(size, n_columns), False)
 
 
-class ExactShaper:
+class ExactShaper(Shaper):
     """Least-squares trees on the gradients, with exact splits on one presort."""
 
     def __init__(

@@ -13,7 +13,7 @@ from dtree.learn.base import COMMON_PARAMETERS, ModelClassifier
 from dtree.learn.growth import seed_of
 from dtree.learn.loss_names import checked_targets, class_loss, value_loss
 from dtree.learn.staged import StagedEstimator
-from dtree.learn.weights import row_weights
+from dtree.learn.weights import row_weights, weight_unit, weights_in_unit
 from dtree.model import Model
 from dtree.model.links import decisions
 from dtree.parameters import FLAG, NONE, Allowed, Option, integer, is_integer, number
@@ -50,7 +50,8 @@ class Problem(NamedTuple):
     data: TrainingData
     y: Floats
     weights: Floats | None
-    """With those of the classes."""
+    """With those of the classes, and divided by two to the power of `weight_unit`."""
+    weight_unit: int
     loss: Loss
     seed: int
     earlier: Model | None
@@ -126,7 +127,9 @@ class BaseBoosting(StagedEstimator):
             self._check_warm_start(earlier, loss)
         # A generator is asked only once, so that a warm start holds the same rows out.
         seed = self._seed if earlier and not is_integer(self.random_state) else seed_of(self.random_state)
-        return Problem(data, checked_targets(targets, weights, self.loss), weights, loss, seed, earlier)
+        y = checked_targets(targets, weights, self.loss)
+        unit = weight_unit(weights, y)
+        return Problem(data, y, weights_in_unit(weights, unit), unit, loss, seed, earlier)
 
     def _check_warm_start(self, earlier: Model, loss: Loss) -> None:
         wanted, kept = getattr(self, self._rounds_name), len(earlier.trees) // earlier.n_scores
@@ -171,14 +174,24 @@ class BoostingClassifier(ModelClassifier, BaseBoosting):
         return tags
 
 
+def shuffled_by_class(rows: NDArray[np.intp], classes: Floats | None, seed: int) -> NDArray[np.intp]:
+    """The rows in random order, class by class. Evenly spaced ones make a stratified sample."""
+    rows = np.random.RandomState(seed % 2**32).permutation(rows)
+    if classes is None:
+        return rows
+    narrowest = np.min_scalar_type(int(classes.max()))  # which NumPy sorts without comparing
+    return rows[np.argsort(classes[rows].astype(narrowest), kind="stable")]
+
+
 def hold_out(problem: Problem, share_or_count: float) -> tuple[Floats, NDArray[np.intp]]:
     """Weights that leave out a random part of the rows, and those rows. Every class keeps its share."""
     weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights.copy()
-    rows = np.random.RandomState(problem.seed % 2**32).permutation(np.flatnonzero(weights))
+    rows = shuffled_by_class(
+        np.flatnonzero(weights), problem.y if problem.data.classes else None, problem.seed
+    )
     n_held = share_or_count if is_integer(share_or_count) else int(np.ceil(share_or_count * len(rows)))
     may_go = np.arange(len(rows)) > 0
     if problem.data.classes:
-        rows = rows[np.argsort(problem.data.y[rows, 0].astype(np.uint16), kind="stable")]
         may_go[1:] = np.diff(problem.y[rows]) == 0  # a class's first row stays
     rows = rows[may_go]
     if not len(rows) or n_held >= len(may_go):

@@ -88,7 +88,7 @@ class BaseGradientBoosting(SequenceOfMembers, BaseBoosting):
         start = np.tile(base, (len(problem.y), 1)) if init is None else _scores_of(init, X, problem.loss)
         scores = (earlier.scores(data.table, n_threads, start) if earlier else start).T.copy()
         shaper = ExactShaper(data.table, data.schema.n_levels, rules, self.ccp_alpha, n_threads)
-        longest_step = _LONGEST_EXP_STEP if problem.loss.link == "exp" else None
+        longest_step = _LONGEST_EXP_STEP if problem.loss.link == "exp" else np.inf
         pace = Pace(self.learning_rate, 0, self.subsample, longest_step)
         booster = Booster(shaper, problem.loss, problem.y, weights, scores, pace)
 
@@ -219,7 +219,7 @@ class _Log:
         self._held_weights = None if held is None or problem.weights is None else problem.weights[held]
         self._gauge = Gauge(problem.loss, problem.y, None, slice(None))
         loss = problem.loss
-        is_halved = loss.kind in (Kind.SQUARED, Kind.LOGISTIC) and not isinstance(loss, Custom)
+        is_halved = not isinstance(loss, Custom) and loss.kind in (Kind.SQUARED, Kind.LOGISTIC)
         self._factor = 2 if is_halved else 1  # squared error and binomial deviance, as scikit-learn reports
         self._lists = {name: list(getattr(earlier, name, ())) for name in ("train_score_", *_OUT_OF_BAG)}
         self._held_losses: list[float] = []

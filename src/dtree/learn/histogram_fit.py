@@ -1,6 +1,7 @@
 """Fits histogram boosting, for classes or for values."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,11 @@ from sklearn.utils import _safe_indexing
 
 from dtree.engine.binning import choose_bins
 from dtree.engine.boosting import Booster, Pace
-from dtree.engine.losses import Custom, Floats, Gauge, Huber, Loss
+from dtree.engine.losses import Custom, Floats, Gauge, Huber
 from dtree.engine.shapers import HistogramRules, HistogramShaper
 from dtree.engine.threads import thread_count
 from dtree.engine.tree import Tree
+from dtree.engine.units import in_unit
 from dtree.learn.base import in_terms_of
 from dtree.learn.boosting import (
     BOOSTING_PARAMETERS,
@@ -26,7 +28,7 @@ from dtree.learn.boosting import (
 from dtree.learn.growth import columns_tried, directions_of, limit_of
 from dtree.learn.histories import Histories, Judge
 from dtree.learn.staged import round_seeds
-from dtree.learn.weights import n_weighted_rows, row_weights
+from dtree.learn.weights import are_copies, n_weighted_rows, row_weights, weight_unit, weights_in_unit
 from dtree.model import Model
 from dtree.parameters import FLAG, FUNCTION, NONE, Allowed, Option, fraction, instance, integer, number, words
 from dtree.table import Schema, TrainingData, read_training_data
@@ -102,18 +104,19 @@ class BaseHistogramBoosting(BaseBoosting):
             fitted_weights, held = hold_out(problem, self.validation_fraction)
         fitted = None if fitted_weights is None else np.flatnonzero(fitted_weights)
 
-        n_threads, rules, earlier = thread_count(self.n_jobs), self._rules(data), problem.earlier
+        n_threads, earlier = thread_count(self.n_jobs), problem.earlier
+        rules = replace(self._rules(problem), counts_copies=are_copies(fitted_weights))
         column_bins = choose_bins(
             data.table, data.schema.n_levels, fitted, problem.y, self.max_bins, n_threads
         )
-        shaper = HistogramShaper(tables, column_bins, rules, n_threads)
+        shaper = HistogramShaper(tables, column_bins, rules, n_threads, problem.loss.n_scores)
         if earlier:
             base = earlier.base
             scores = np.concatenate([earlier.scores(table, n_threads) for table in tables]).T.copy()
         else:
             base = problem.loss.base(problem.y, fitted_weights)
             scores = base[:, np.newaxis].repeat(len(problem.y), axis=1)
-        booster = Booster(shaper, problem.loss, problem.y, fitted_weights, scores, self._pace(problem.loss))
+        booster = Booster(shaper, problem.loss, problem.y, fitted_weights, scores, self._pace(problem))
 
         judges: list[Judge] = []
         if stops_early:
@@ -159,12 +162,18 @@ class BaseHistogramBoosting(BaseBoosting):
     def _stops_early(self, n_rows: int) -> bool:
         return n_rows > _AUTO_STOPPING_ROWS if self.early_stopping == "auto" else bool(self.early_stopping)
 
-    def _pace(self, loss: Loss) -> Pace:
-        longest_step = None if loss.link == "identity" else _LONGEST_LOG_STEP + 2 * (loss.n_scores - 1)
-        return Pace(self.learning_rate, self.l2_regularization, self.subsample, longest_step)
+    def _l2(self, problem: Problem) -> float:
+        """It is added to sums of weights, and so takes their unit."""
+        l2 = float(self.l2_regularization)
+        return float(in_unit(l2, problem.weight_unit)) if problem.weight_unit else l2
 
-    def _rules(self, data: TrainingData) -> HistogramRules:
-        schema = data.schema
+    def _pace(self, problem: Problem) -> Pace:
+        loss = problem.loss
+        longest_step = np.inf if loss.link == "identity" else _LONGEST_LOG_STEP + 2 * (loss.n_scores - 1)
+        return Pace(self.learning_rate, self._l2(problem), self.subsample, longest_step)
+
+    def _rules(self, problem: Problem) -> HistogramRules:
+        schema = problem.data.schema
         columns_tried(None, schema)  # refuses a table of nothing but identifiers
         constraints = self.monotonic_cst
         if isinstance(constraints, Mapping):
@@ -174,9 +183,9 @@ class BaseHistogramBoosting(BaseBoosting):
             max_leaves=limit_of(self.max_leaf_nodes),
             max_depth=limit_of(self.max_depth),
             min_rows_leaf=limit_of(self.min_samples_leaf),
-            l2=float(self.l2_regularization),
+            l2=self._l2(problem),
             share_tried=float(self.max_features),
-            monotonic=directions_of(constraints, data),
+            monotonic=directions_of(constraints, problem.data),
             groups=_groups(self.interaction_cst, schema),
             most_interacting=limit_of(_MOST_INTERACTING.get(str(self.interaction_cst))),
         )
@@ -206,7 +215,7 @@ class BaseHistogramBoosting(BaseBoosting):
         data = in_terms_of(problem.model([], np.zeros(problem.loss.n_scores)), data)
         weights = row_weights(data, self.class_weight)
         y = checked_targets(data.y[:, 0].astype(np.float64), weights, self.loss, "y_val")
-        return data._replace(y=y, weights=weights)
+        return data._replace(y=y, weights=weights_in_unit(weights, weight_unit(weights, y)))
 
     def _judge(self, problem: Problem, scores: Floats, rows: Rows, X: Any, offset: int) -> Judge:
         """Scores some rows as they stand, higher being better. In `X` they come `offset` rows earlier."""

@@ -21,7 +21,7 @@ def _pinball(share: float | None) -> Loss:
 
 # Each is made from the estimator's `quantile` or `alpha`.
 _FOR_VALUES: dict[str, Callable[[float | None], Loss]] = {
-    "squared_error": lambda _: Loss(),
+    "squared_error": lambda _: losses.Squared(),
     "absolute_error": lambda _: losses.Absolute(),
     "huber": lambda share: losses.Huber(0.9 if share is None else share),
     "quantile": _pinball,
@@ -33,7 +33,7 @@ CLASS_LOSSES = [*words("log_loss", "exponential"), FUNCTION]
 
 
 def value_loss(name: Any, share: float | None) -> Loss:
-    return losses.Custom(name, Loss()) if callable(name) else _FOR_VALUES[name](share)
+    return losses.Custom(name, losses.Squared()) if callable(name) else _FOR_VALUES[name](share)
 
 
 def class_loss(name: Any, n_classes: int) -> Loss:
@@ -50,10 +50,14 @@ def class_loss(name: Any, n_classes: int) -> Loss:
     return losses.Custom(name, loss) if callable(name) else loss
 
 
+def harmless_targets(y: Floats, weights: Floats | None) -> Floats:
+    """Rows without weight may hold anything. They get the target of a row that has some."""
+    return y if weights is None or weights.all() else np.where(weights > 0, y, y[np.argmax(weights > 0)])
+
+
 def checked_targets(y: Floats, weights: Floats | None, loss: Any, name: str = "y") -> Floats:
     """Refuses targets that the loss cannot take. Those of rows without weight are made harmless."""
-    if weights is not None and not weights.all():
-        y = np.where(weights > 0, y, y[np.argmax(weights > 0)])
+    y = harmless_targets(y, weights)
     if loss == "poisson" and (y.min() < 0 or (name == "y" and not y.any())):
         raise ValueError(
             f"loss='poisson' requires non-negative {name} and sum(y) > 0. Use 'squared_error' for this y."

@@ -1,15 +1,23 @@
 """Folds `class_weight` into the weights of rows."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtree.engine.units import in_unit
 from dtree.parameters import number
 from dtree.table import TrainingData
 
 Weights = NDArray[np.float64]
 _WEIGHT = number(0)
+# Boosting adds up squares of a weight times a target. Weights whose total is within this many doublings of
+# one suit any target that it accepts; and any weights do, if both together stay within the second number.
+_ORDINARY_EXPONENT = 32
+_SAFE_EXPONENT = 400
+# No table has more rows. Far above it, every float is whole.
+_MOST_COPIES = 2**31
 
 
 def row_weights(data: TrainingData, class_weight: Any) -> Weights | None:
@@ -30,6 +38,23 @@ def row_weights(data: TrainingData, class_weight: Any) -> Weights | None:
             f"With class_weight the rows weigh {total} in all. That must be positive and finite."
         )
     return weights
+
+
+def are_copies(weights: Weights | None) -> bool:
+    """Whether every weight could be a number of copies of its row."""
+    return weights is None or bool(weights.max() <= _MOST_COPIES and (np.trunc(weights) == weights).all())
+
+
+def weight_unit(weights: Weights | None, y: NDArray[np.float64]) -> int:
+    """The power of two to divide weights by, so that their products with targets stay in range. Mostly 0."""
+    if weights is None or abs(exponent := math.frexp(weights.sum())[1]) <= _ORDINARY_EXPONENT:
+        return 0
+    return exponent if abs(exponent) + abs(math.frexp(np.abs(y).max())[1]) > _SAFE_EXPONENT else 0
+
+
+def weights_in_unit(weights: Any, unit: int) -> Any:
+    """A row that has weight keeps some, however light it is."""
+    return np.maximum(in_unit(weights, unit), np.finfo(float).tiny * (weights > 0)) if unit else weights
 
 
 def n_weighted_rows(data: TrainingData, weights: Weights | None) -> int:

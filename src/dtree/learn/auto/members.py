@@ -64,7 +64,7 @@ class Run:
         self, view: View, rules: HistogramRules, learning_rate: float, name: tuple[int, ...], n_threads: int
     ) -> None:
         began = time.monotonic()
-        shaper = HistogramShaper([view.table], view.bins, rules, n_threads)
+        shaper = HistogramShaper([view.table], view.bins, rules, n_threads, view.task.loss.n_scores)
         self.view, self.team = view, shaper.team
         self._booster = view.task.booster(shaper, view.weights, learning_rate, rules.l2)
         self._member = Member(self._booster.scores[:, 0].copy(), [], view.derived, learning_rate)

@@ -83,7 +83,7 @@ def _gains(sample: Task, added: Sequence[Floats], n_threads: int) -> Floats:
     bins = choose_bins(table, n_levels, None, sample.y, _BINS, n_threads)
     n_leaves = min(max(sample.n_rows // 50, 8), 32)
     rules = HistogramRules(n_leaves, min_rows_leaf=10, l2=1.0, share_tried=0.5)
-    shaper = HistogramShaper([table], bins, rules, n_threads)
+    shaper = HistogramShaper([table], bins, rules, n_threads, sample.loss.n_scores)
     booster = sample.booster(shaper, sample.weights, 0.3, rules.l2)
     gains = np.zeros(table.n_columns)
     with shaper.team:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dtree.engine.boosting import Booster, Pace, Shaper
 from dtree.engine.losses import Floats, Loss, mean
+from dtree.learn.boosting import shuffled_by_class
 from dtree.learn.loss_names import checked_targets, class_loss, value_loss
 from dtree.model.links import LINKS
 from dtree.table import Schema, Table, TrainingData
@@ -49,9 +50,7 @@ class Task(NamedTuple):
         return self._replace(table=self.table.take(rows), y=self.y[rows], weights=weights)
 
     def shuffled(self) -> Rows:
-        """The rows in random order, class by class. Evenly spaced ones make a stratified sample."""
-        rows = np.random.RandomState(self.seed % 2**32).permutation(self.n_rows)
-        return rows[np.argsort(self.y[rows], kind="stable")] if self.n_classes else rows
+        return shuffled_by_class(np.arange(self.n_rows), self.y if self.n_classes else None, self.seed)
 
     def folds(self) -> list[Rows]:
         """Disjoint sets of rows to hold out. A class's only row is in none, nor is a table's."""
@@ -68,7 +67,7 @@ class Task(NamedTuple):
         """One that starts from the best constant scores."""
         loss = copy.copy(self.loss)  # each remembers its own round
         scores = loss.base(self.y, weights)[:, np.newaxis].repeat(self.n_rows, axis=1)
-        pace = Pace(learning_rate, l2, longest_step=_LONGEST_LOG_STEP if self.n_classes else None)
+        pace = Pace(learning_rate, l2, longest_step=_LONGEST_LOG_STEP if self.n_classes else np.inf)
         return Booster(shaper, loss, self.y, weights, scores, pace)
 
     def error(self, rows: Rows, scores: Floats) -> float:
