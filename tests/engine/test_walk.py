@@ -115,7 +115,7 @@ def test_small_trees_asked_of_all_rows_give_the_naive_bits(n_rows):
     rng = np.random.default_rng(n_rows)
     values, n_levels = np.append(rng.normal(size=900), AWKWARD), [0, 0, 9, 300]
     trees = [random_tree(rng, random_shape(rng, size), n_levels, values) for size in [0, 255, 30, 3] * 4]
-    X, layout = random_rows(rng, n_rows, n_levels, values), ShallowLayout(trees, 4)
+    X, layout = random_rows(rng, n_rows, n_levels, values), ShallowLayout(PlainLayout(trees, 4))
     assert layout.is_usable
     totals = np.zeros(n_rows)
     layout.add(X, totals, 1, 0, n_rows)

@@ -33,7 +33,9 @@ def test_every_way_to_predict_agrees_with_trees_that_are_given_the_derived_value
     assert_array_equal([model.predict_one(row) for row in X.to_dict("records")], plain.predict(wide))
     assert_array_equal(model.apply(X), plain.model_.apply(wide))
     assert (model.decision_path(X)[0] != plain.model_.decision_path(wide)[0]).nnz == 0
-    stages = [model.decide(model.finish(scores)) for scores in model.staged_scores(model.read(X))]
+    stages = [
+        model.decide(model.finish(scores)) for run in model.staged_scores(model.read(X)) for scores in run
+    ]
     assert_array_equal(stages, list(plain.staged_predict(wide)))
 
 

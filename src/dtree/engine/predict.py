@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,19 +26,23 @@ _WALKS_PER_THREAD = 50_000
 # Ctrl-C is noticed between blocks, so even the deepest trees get no more steps than this in one.
 _STEPS_PER_BLOCK = 200_000_000
 # The costs of the packed layout, in steps on which it must make its saving to win them back.
-_STEPS_TO_FILL_A_SLOT = 1.2
+_STEPS_TO_FILL_A_SLOT = 1.6
+_STEPS_TO_FILL_A_SLOT_FOR_FEW_ROWS = 8
 _STEPS_TO_PACK_A_NODE = 20
 _STEPS_TO_PACK_A_COLUMN = 4000
 # Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
 _MIN_SHALLOW_ROWS = 32
 # With its idling and adding, a walk through a tree of the shallow layout's size takes about this long.
-_STEPS_PER_SMALL_TREE = 10
+_STEPS_PER_SMALL_TREE = 13
 # A first call of fewer walks is over before the shallow layout could be derived.
 _MIN_FIRST_SHALLOW_WALKS = 20_000
 # Asking a split of a whole bitmap costs the same however few of its rows there are, so fewer rows get smaller
 # tops, and the fewest none. By the rows that a call needs: the rarity of the splits that its tops stop at.
-_TOPS = {256: 128, 24: 16}
-_LONE_TREE_ROWS = 2**16
+_FEW_ROWS = 24
+_TOPS = {256: 128, _FEW_ROWS: 16}
+_LONE_TREE_ROWS = 2**14
+# Scores of consecutive rounds that are worked out together, which shares the fixed costs among them.
+_SCORES_PER_RUN = 2**16
 # Out of bag, one pass over the rows serves this many trees, at a bit each per row.
 _TREES_PER_PASS = 128
 
@@ -65,8 +70,10 @@ class Predictor:
         self._trees = trees
         self._n_columns = n_columns
         self._width = trees[0].width
+        self._has_walked = False
         self._plain: PlainLayout | None = None
         self._best: Layout | None = None
+        self._best_for_few: Layout | None = None
         self._topped: dict[int, ToppedLayout] = {}
         self._sparse: SparseLayout | None = None
         self._shallow: ShallowLayout | None = None
@@ -81,7 +88,7 @@ class Predictor:
     def mean_of_row(self, row: NDArray[Any] | list[NDArray[Any]]) -> NDArray[np.float64]:
         """`mean` for one row: its values, or the columns of a table of one row."""
         totals = np.empty(self._width)
-        (self._best or self._derive(1)).mean(row, totals, 0, 1)
+        (self._best_for_few or self._derive(1)).mean(row, totals, 0, 1)
         return totals
 
     def add(self, table: Table, start: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
@@ -89,23 +96,41 @@ class Predictor:
 
         Trees that are narrower than the scores take turns at them.
         """
-        totals = self._totals_from(start, table.n_rows)
-        self._add_to(totals, self._shallow_for(table) or self._layout_for(table), table, n_jobs)
+        n_groups = start.shape[-1] // self._width
+        totals = np.empty((table.n_rows, start.shape[-1]), order="F" if n_groups > 1 else "C")
+        totals[:] = start
+        layout = self._shallow_for(table, len(self._trees)) or self._layout_for(table)
+        work = partial(layout.add, table.columns, totals.T if n_groups > 1 else totals, n_groups)
+        _in_blocks(work, layout, table.n_rows, n_jobs)
         return totals
 
     def stages(
         self, table: Table, start: NDArray[np.float64], n_jobs: int | None
     ) -> Iterator[NDArray[np.float64]]:
-        """What `add` returns after each round, in which every score gets one tree."""
-        layout = self._layout_for(table) if table.is_sparse else self._stepwise
-        totals, per_round = self._totals_from(start, table.n_rows), start.shape[-1] // self._width
-        for first in range(0, layout.n_trees, per_round):
-            self._add_to(totals, layout, table, n_jobs, range(first, first + per_round))
-            yield totals.copy()
+        """What `add` returns after each round, in which every score gets one tree: in runs of rounds."""
+        n_rows, n_scores = table.n_rows, start.shape[-1]
+        per_round = n_scores // self._width
+        per_run = per_round * max(1, _SCORES_PER_RUN // (n_rows * n_scores))
+        layout = (
+            self._layout_for(table)
+            if table.is_sparse
+            else self._shallow_for(table, per_run) or self._stepwise
+        )
+        totals = np.broadcast_to(start, (n_rows, n_scores)).reshape(n_rows, per_round, -1).swapaxes(0, 1)
+        for first in range(0, layout.n_trees, per_run):
+            trees = range(first, min(first + per_run, layout.n_trees))
+            run = np.empty((len(trees) // per_round, *totals.shape))
+            run[0], run[1:] = totals, -0.0  # the zero that changes no other
+            work = partial(layout.add, table.columns, run, len(trees), trees=trees)
+            _in_blocks(work, layout, n_rows, n_jobs, len(trees))
+            for earlier, later in pairwise(run):
+                later += earlier
+            totals = run[-1].copy()
+            yield run.swapaxes(1, 2).reshape(len(run), n_rows, n_scores)
 
     def add_for_row(self, row: NDArray[np.float64], start: NDArray[np.float64]) -> NDArray[np.float64]:
         totals = start.copy()
-        (self._best or self._derive(1)).add(row, totals, len(totals) // self._width, 0, 1)
+        (self._best_for_few or self._derive(1)).add(row, totals, len(totals) // self._width, 0, 1)
         return totals
 
     def leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.intp]:
@@ -132,62 +157,54 @@ class Predictor:
         totals /= np.where(n_votes, n_votes, np.nan)[:, np.newaxis]
         return totals
 
-    def _totals_from(self, start: NDArray[np.float64], n_rows: int) -> NDArray[np.float64]:
-        totals = np.empty((n_rows, start.shape[-1]), order="F" if start.shape[-1] > self._width else "C")
-        totals[:] = start
-        return totals
-
-    def _add_to(
-        self,
-        totals: NDArray[np.float64],
-        layout: Layout,
-        table: Table,
-        n_jobs: int | None,
-        trees: range | None = None,
-    ) -> None:
-        n_groups = totals.shape[1] // self._width
-        work = partial(layout.add, table.columns, totals.T if n_groups > 1 else totals, n_groups, trees=trees)
-        _in_blocks(work, layout, table.n_rows, n_jobs, None if trees is None else len(trees))
-
     @cached_property
     def _stepwise(self) -> Layout:
         """For a few trees at a time, which would not win back the encoding of rows."""
-        return PlainLayout(self._trees, self._n_columns)
+        return self._plain_layout()
+
+    def _plain_layout(self) -> PlainLayout:
+        """It is kept only until the best layouts are known."""
+        plain = self._plain or PlainLayout(self._trees, self._n_columns)
+        self._plain = None if self._best else plain
+        return plain
 
     def _layout_for(self, table: Table) -> Layout:
         if table.is_sparse:
             if self._sparse is None:  # threads that race here derive equal layouts
-                self._sparse = SparseLayout(PlainLayout(self._trees, self._n_columns))
+                self._sparse = SparseLayout(self._plain_layout())
             return self._sparse
+        if table.n_rows < _FEW_ROWS:
+            return self._best_for_few or self._derive(table.n_rows)
         layout = self._best or self._derive(table.n_rows)
-        for fewest_rows, rarity in _TOPS.items():
-            if table.n_rows >= fewest_rows and isinstance(layout, PackedLayout):
-                if rarity not in self._topped:
-                    self._topped[rarity] = ToppedLayout(layout, rarity)
-                return self._topped[rarity]
-        return layout
+        if not isinstance(layout, PackedLayout):
+            return layout
+        rarity = next(rarity for fewest_rows, rarity in _TOPS.items() if table.n_rows >= fewest_rows)
+        if rarity not in self._topped:
+            self._topped[rarity] = ToppedLayout(layout, rarity)
+        return self._topped[rarity]
 
-    def _shallow_for(self, table: Table) -> Layout | None:
+    def _shallow_for(self, table: Table, n_trees: int) -> Layout | None:
+        """The shallow layout, if so many trees at a time win back the encoding of rows."""
         if self._width > 1 or table.n_rows < _MIN_SHALLOW_ROWS or table.is_sparse:
             return None
-        is_first = not (self._shallow or self._plain or self._best)
-        if is_first and table.n_rows * len(self._trees) < _MIN_FIRST_SHALLOW_WALKS:
-            return None
         if self._shallow is None:  # threads that race here derive equal layouts
-            self._shallow = ShallowLayout(self._trees, self._n_columns)
-        is_faster = _STEPS_TO_FILL_A_SLOT * self._shallow.n_slots < _STEPS_PER_SMALL_TREE * len(self._trees)
+            if not (self._plain or self._best) and table.n_rows * len(self._trees) < _MIN_FIRST_SHALLOW_WALKS:
+                return None
+            self._shallow = ShallowLayout(self._plain_layout())
+        saving = _STEPS_PER_SMALL_TREE * min(n_trees, len(self._trees))
+        is_faster = _STEPS_TO_FILL_A_SLOT * self._shallow.n_slots < saving
         return self._shallow if self._shallow.is_usable and is_faster else None
 
     def _derive(self, n_rows: int) -> Layout:
         with _deriving:
-            if self._best is not None:
-                return self._best
-            if self._plain is None:
-                self._plain = PlainLayout(self._trees, self._n_columns)
-                if not _packing_pays_at_once(self._plain, n_rows):
-                    return self._plain
-            self._best, self._plain = _pack_if_faster(self._plain, self._trees), None
-            return self._best
+            if self._best is None or self._best_for_few is None:
+                plain, is_first, self._has_walked = self._plain_layout(), not self._has_walked, True
+                if is_first and not _packing_pays_at_once(plain, n_rows):
+                    return plain
+                best = _pack_if_faster(plain, self._trees)
+                is_wide = _STEPS_TO_FILL_A_SLOT_FOR_FEW_ROWS * plain.n_columns_asked > plain.mean_steps
+                self._best, self._best_for_few, self._plain = best, plain if is_wide else best, None
+            return self._best_for_few if n_rows < _FEW_ROWS else self._best
 
 
 def _packing_pays_at_once(plain: PlainLayout, n_rows: int) -> bool:
@@ -213,9 +230,10 @@ def _in_blocks(
 ) -> None:
     """Calls `work(start, stop)` for runs of rows that cover them all."""
     # One tree shares no row with another, so it gains nothing from blocks that stay in the cache.
+    n_trees = n_trees or layout.n_trees
     cached_rows = max(layout.block_rows, _LONE_TREE_ROWS) if n_trees == 1 else layout.block_rows
     block_rows = min(cached_rows, _STEPS_PER_BLOCK // layout.most_steps + 1)
-    useful_threads = min(n_rows, n_rows * (n_trees or layout.n_trees) // _WALKS_PER_THREAD)
+    useful_threads = min(n_rows, n_rows * n_trees // _WALKS_PER_THREAD)
     n_threads = min(useful_threads, thread_count(n_jobs)) if useful_threads > 1 else 1
     if n_threads == 1 and n_rows <= block_rows:
         work(0, n_rows)

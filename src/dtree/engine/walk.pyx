@@ -72,8 +72,9 @@ cdef class Layout:
 
     cdef void* allocate(self, Py_ssize_t n_bytes) except NULL:
         """Zeros that last as long as the layout. Pages that stay untouched take no memory."""
-        self.memory.append(np.zeros(n_bytes + 1, np.uint8))
-        return address(self.memory[len(self.memory) - 1])
+        cdef ndarray words = np.zeros(n_bytes // sizeof(double) + 1)
+        self.memory.append(words)
+        return PyArray_DATA(words)
 
     cdef int serve(self, columns, Span rows, const Request* request) except -1:
         cdef Sources sources = Sources.of(columns, self, rows)

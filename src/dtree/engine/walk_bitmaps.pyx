@@ -11,7 +11,8 @@ from dtree.engine.top_kernels cimport (
     ALL_ROWS, BITMAP_CELLS, CELL_BITS, N_BOUNDS, NO_ROWS, Recipe, Slicing,
 )
 from dtree.engine.walk cimport address
-from dtree.engine.walk_kernels cimport LEVEL_BITS, LEVELS_IN_MASK, MISSING_RANK, SLOT_STEP
+from dtree.engine.walk_kernels cimport LEVEL_BITS, MISSING_RANK, SLOT_STEP
+from dtree.engine.walk_plain cimport flip_levels
 
 cdef enum:
     # A slot is two digits of at most this many bits.
@@ -58,21 +59,13 @@ cdef class Bitmaps:
 
     cdef int look_up(self, Question question, LevelSet levels, const uint32_t* pool, TopSplit* split) except -1:
         """Sets the bitmaps of a split on a larger set of levels. One look-up serves CELL_BITS such splits."""
-        cdef Py_ssize_t slot = question.slot // SLOT_STEP, bit = self.n_sets[slot] % CELL_BITS, level
+        cdef Py_ssize_t slot = question.slot // SLOT_STEP, bit = self.n_sets[slot] % CELL_BITS
         if bit == 0:
             self.tables.append(np.zeros(self.slots.highest_levels[self.slots.each[slot].column] + 2, np.uint16))
             self.slice(slot, CELL_BITS, <uint16_t*>address(self.tables[len(self.tables) - 1]))
         self.n_sets[slot] += 1
         cdef Slicing* slicing = <Slicing*>self.slicings.data + self.slicing_of[slot]
-        cdef uint16_t* answers = <uint16_t*>slicing.answers
-        cdef uint32_t word
-        for word in pool[levels.start:levels.start + abs(levels.size)]:
-            if levels.size < 0:
-                answers[word] |= 1 << bit
-                continue
-            for level in range(LEVELS_IN_MASK):
-                if word >> level & 1:
-                    answers[(word >> LEVELS_IN_MASK) * LEVELS_IN_MASK + level] |= 1 << bit
+        flip_levels[uint16_t](<uint16_t*>slicing.answers, 1 << bit, levels, pool)
         split.a = split.b = split.c = NO_ROWS
         split.d = slicing.first_bitmap + bit * BITMAP_CELLS
         return 0

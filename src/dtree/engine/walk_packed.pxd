@@ -1,17 +1,17 @@
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from dtree.engine.arrays cimport Ints
 from dtree.engine.walk cimport Layout
-from dtree.engine.walk_kernels cimport Detour, Packed, PackedNode, Question
+from dtree.engine.walk_kernels cimport Detour, Packed, PackedNode, PlainNode
 from dtree.engine.walk_plain cimport PlainLayout
 from dtree.engine.walk_slots cimport Slots
 
 
 cdef struct Unplaced:
     # What is known of a plain node before it is placed.
-    double n_rows
-    Question question
-    uint32_t place
+    int64_t n_rows
+    uint32_t n_below  # nodes
+    uint32_t place, children  # where it will lie, and the first of those below it
 
 
 cdef class PackedLayout(Layout):
@@ -24,7 +24,7 @@ cdef class PackedLayout(Layout):
     cdef Py_ssize_t[::1] pool_starts, first_detours  # of each tree, and lastly the end
     cdef readonly Py_ssize_t n_detours
 
-    cdef void ask(self, PlainLayout plain, Py_ssize_t tree, Ints n_rows, Unplaced* drafts) noexcept
-    cdef void place(self, PlainLayout plain, Py_ssize_t tree, Unplaced* drafts, uint32_t* waiting) noexcept
+    cdef void place(self, PlainLayout plain, Py_ssize_t tree, Ints n_rows, Unplaced* drafts) noexcept
+    cdef PackedNode pack(self, PlainLayout plain, const PlainNode* split, Unplaced draft) noexcept
     cdef Py_ssize_t rows_per_block(self, Py_ssize_t more_bytes_per_row) noexcept
     cdef size_t place_of_tile(self, size_t row) noexcept nogil

@@ -11,13 +11,13 @@ from dtree.engine.arrays cimport Ints, ints_of
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk cimport Block, Chunk, Layout, Span, address
 from dtree.engine.walk_kernels cimport (
-    DETOUR_SLOT, LEAF_SLOT, LEVEL_CODES, MAX_JUMP, MISSING_LEFT, N_STOP_SLOTS, NOWHERE, ON_LEVELS, SLOT_STEP,
-    NUMBER_OFFSET, TILE_ROWS, Detour, Packed, PackedNode, PlainNode, Question, Walks, packed_split, packed_stop,
-    stream_in,
+    DETOUR_SLOT, LEAF_SLOT, LEVEL_CODES, MAX_JUMP, MAX_RANK, MISSING_LEFT, MISSING_RANK, N_STOP_SLOTS, NOWHERE,
+    NUMBER_OFFSET, ON_LEVELS, SLOT_STEP, TILE_ROWS, Detour, LevelSet, Packed, PackedNode, PlainNode, Question,
+    Walks, packed_split, packed_stop, stream_in,
 )
 from dtree.engine.walk_leaves cimport NOTHING
 from dtree.engine.walk_plain cimport PlainLayout
-from dtree.engine.walk_slots cimport Slots
+from dtree.engine.walk_slots cimport Place, Slots
 
 # Encoded rows stay in the second-level cache if the trees are small. Large trees are the greater cost to
 # fetch, so more rows share each fetch.
@@ -46,15 +46,12 @@ cdef class PackedLayout(Layout):
         self.packed = Packed(self.nodes, self.detours, &self.level_pool[0])
         self.nodes[NOWHERE] = packed_stop(LEAF_SLOT, NOTHING)
 
-        cdef Py_ssize_t largest = max(len(tree.splits.column) for tree in trees)
-        scratch = np.empty(largest * sizeof(Unplaced), np.uint8), np.empty(largest, np.uint32)
-        cdef Unplaced* drafts = <Unplaced*>address(scratch[0])
+        scratch = np.empty(plain.largest * sizeof(Unplaced), np.uint8)
         for index in range(self.n_trees):
             PyErr_CheckSignals()
-            self.ask(plain, index, ints_of(trees[index].summaries.n_rows), drafts)
-            self.place(plain, index, drafts, <uint32_t*>address(scratch[1]))
+            self.place(plain, index, ints_of(trees[index].summaries.n_rows), <Unplaced*>address(scratch))
             self.first_detours[index + 1] = self.n_detours
-        slots.ranks = None
+        slots.plans = None
         self.block_rows = self.rows_per_block(0)
 
     cdef Py_ssize_t rows_per_block(self, Py_ssize_t more_bytes_per_row) noexcept:
@@ -63,58 +60,57 @@ cdef class PackedLayout(Layout):
         block_bytes = min(max(block_bytes, MIN_BLOCK_BYTES), MAX_BLOCK_BYTES)
         return (block_bytes // row_bytes // TILE_ROWS + 1) * TILE_ROWS
 
-    cdef void ask(
-        self, PlainLayout plain, Py_ssize_t tree, Ints n_rows, Unplaced* drafts
-    ) noexcept:
-        cdef Py_ssize_t root = self.roots[tree], size = self.roots[tree + 1] - root, node, leaf = 0
+    cdef void place(self, PlainLayout plain, Py_ssize_t tree, Ints n_rows, Unplaced* drafts) noexcept:
+        """Lays out pairs of siblings depth first, busier side first, so walks often stay in a cache line.
+
+        No processor could guess which nodes are leaves, so each counts as one until its turn among the splits.
+        """
+        cdef uint32_t root = self.roots[tree], size = self.roots[tree + 1] - root, node, left, right
         cdef const PlainNode* nodes = plain.nodes + root
+        cdef const uint32_t* splits = plain.splits + (root - self.roots[0] - tree) // 2
+        cdef Py_ssize_t split, summary = 0
         for node in range(size):
-            if nodes[node].right:
-                drafts[node].question = self.slots.next_question(plain, root + node)
-            else:
-                drafts[node].n_rows = max(1, n_rows.at[node if n_rows.size == size else leaf])
-                leaf += 1
-        for node in range(size - 1, -1, -1):
-            if nodes[node].right:
-                drafts[node].n_rows = drafts[node + 1].n_rows + drafts[node + nodes[node].right].n_rows
+            drafts[node].n_rows, drafts[node].n_below = max(1, n_rows.at[summary]), 0
+            summary += (nodes[node].right == 0) | (n_rows.size == size)
+        for split in range(<Py_ssize_t>size // 2 - 1, -1, -1):
+            node = splits[split] - root
+            left, right = node + 1, node + nodes[node].right
+            drafts[node].n_rows = drafts[left].n_rows + drafts[right].n_rows
+            drafts[node].n_below = drafts[left].n_below + drafts[right].n_below + 2
 
-    cdef void place(self, PlainLayout plain, Py_ssize_t tree, Unplaced* drafts, uint32_t* waiting) noexcept:
-        """Lays out pairs of siblings depth first, busier side first, so walks often stay in a cache line."""
-        cdef uint32_t root = self.roots[tree], free = root + 1, n_waiting = 1, node, no, yes, place
-        cdef const PlainNode* nodes = plain.nodes + root
-        cdef Question question
-        cdef Detour* detour
-        cdef bint has_many_levels
-        waiting[0], drafts[0].place = 0, root
-        while n_waiting:
-            n_waiting -= 1
-            node = waiting[n_waiting]
-            place, question = drafts[node].place, drafts[node].question
-            self.origins[place] = root + node
-            if not nodes[node].right:
-                self.nodes[place] = packed_stop(LEAF_SLOT, nodes[node].entry)
-                continue
+        cdef uint32_t children, left_is_yes, left_is_busier
+        drafts.place, drafts.children = root, root + 1
+        for split in range(size // 2):
+            node = splits[split] - root
+            left, right, children = node + 1, node + nodes[node].right, drafts[node].children
+            left_is_yes = nodes[node].question & (ON_LEVELS | MISSING_LEFT) == ON_LEVELS
+            left_is_busier = drafts[left].n_rows > drafts[right].n_rows
+            drafts[left].place, drafts[right].place = children + left_is_yes, children + 1 - left_is_yes
+            drafts[left].children = children + 2 + drafts[right].n_below * (1 - left_is_busier)
+            drafts[right].children = children + 2 + drafts[left].n_below * left_is_busier
+        for node in range(size):
+            self.nodes[drafts[node].place] = packed_stop(LEAF_SLOT, nodes[node].entry)
+            self.origins[drafts[node].place] = root + node
+        for split in range(size // 2):
+            node = splits[split] - root
+            self.nodes[drafts[node].place] = self.pack(plain, nodes + node, drafts[node])
+            self.rarity[drafts[node].place] = <uint8_t>min(drafts.n_rows // drafts[node].n_rows, UINT8_MAX)
 
-            self.rarity[place] = <uint8_t>min(drafts[0].n_rows / drafts[node].n_rows, UINT8_MAX)
-            has_many_levels = self.slots.each[question.slot // SLOT_STEP].kind == LEVEL_CODES
-            if has_many_levels or free - place > MAX_JUMP:
-                detour = self.detours + self.n_detours
-                detour.question, detour.children, detour.levels = question, free, nodes[node].levels
-                if not has_many_levels:
-                    detour.levels.size = 0
-                self.nodes[place] = packed_stop(DETOUR_SLOT, self.n_detours)
-                self.n_detours += 1
-            else:
-                self.nodes[place] = packed_split(question, free - place)
-
-            no, yes = node + 1, node + nodes[node].right
-            if nodes[node].question & (ON_LEVELS | MISSING_LEFT) == ON_LEVELS:
-                no, yes = yes, no
-            drafts[no].place, drafts[yes].place = free, free + 1
-            free += 2
-            waiting[n_waiting + (drafts[no].n_rows > drafts[yes].n_rows)] = no
-            waiting[n_waiting + (drafts[no].n_rows <= drafts[yes].n_rows)] = yes
-            n_waiting += 2
+    cdef inline PackedNode pack(self, PlainLayout plain, const PlainNode* split, Unplaced draft) noexcept:
+        """Takes splits in order. A "yes" means right of a threshold, or among the listed levels."""
+        cdef Place place = self.slots.next_place(plain, split)
+        cdef uint16_t mask = MAX_RANK | MISSING_RANK * (~split.question & MISSING_LEFT)
+        if split.question & ON_LEVELS:
+            mask = <uint16_t>plain.level_pool[split.levels.start]
+        cdef Question question = Question(mask, place.slot * SLOT_STEP, place.rank)
+        cdef bint has_many_levels = self.slots.each[place.slot].kind == LEVEL_CODES
+        if not has_many_levels and draft.children - draft.place <= MAX_JUMP:
+            return packed_split(question, draft.children - draft.place)
+        cdef Detour* detour = self.detours + self.n_detours
+        detour.question, detour.children = question, draft.children
+        detour.levels = split.levels if has_many_levels else LevelSet(0, 0)
+        self.n_detours += 1
+        return packed_stop(DETOUR_SLOT, self.n_detours - 1)
 
     cdef void prepare(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t first = 0, n_rows, tile

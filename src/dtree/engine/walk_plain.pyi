@@ -5,5 +5,6 @@ from dtree.engine.walk import Layout
 
 class PlainLayout(Layout):
     mean_steps: float
+    largest: int
     n_columns_asked: int
     def __init__(self, trees: Sequence[Tree], n_columns: int) -> None: ...

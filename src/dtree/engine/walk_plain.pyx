@@ -42,10 +42,10 @@ cdef class PlainLayout(Layout):
         stored_memory = np.zeros(len(trees) * sizeof(StoredTree), np.uint8)
         cdef StoredTree* stored = <StoredTree*>address(stored_memory)
         cdef StoredTree* tree = stored
-        cdef Py_ssize_t n_nodes = NOWHERE + 1, n_listed = 0, n_sets = 0, n_leaves = 0, n_values = 0, largest = 0
+        cdef Py_ssize_t n_nodes = NOWHERE + 1, n_listed = 0, n_sets = 0, n_leaves = 0, n_values = 0
         for each in trees:
             _find_arrays(each, tree)
-            n_nodes, largest = n_nodes + tree.column.size, max(largest, tree.column.size)
+            n_nodes, self.largest = n_nodes + tree.column.size, max(self.largest, tree.column.size)
             n_sets, n_listed = n_sets + tree.level_counts.size, n_listed + tree.levels.size
             n_leaves, n_values = n_leaves + tree.n_rows.size, n_values + tree.values.size
             tree += 1
@@ -61,14 +61,15 @@ cdef class PlainLayout(Layout):
         self.level_pool = np.zeros(n_listed + n_sets + self.spare_words + 1, np.uint32)
         self.pool_starts = np.zeros(self.n_trees + 1, np.intp)
         self.nodes = <PlainNode*>self.allocate(self.n_nodes * sizeof(PlainNode))
+        self.splits = <uint32_t*>self.allocate((self.n_nodes // 2 + 1) * sizeof(uint32_t))
         self.is_asked, self.highest_levels = np.zeros(n_columns, np.uint8), np.zeros(n_columns, np.int32)
         _make_leaf(self.nodes + NOWHERE, NOTHING)
-        scratch = np.empty(3 * largest + 4, np.uint32)
+        scratch = np.empty(3 * self.largest + 4, np.uint32)
         cdef uint32_t* words = <uint32_t*>address(scratch)
         cdef Py_ssize_t index
         self.roots[0] = NOWHERE + 1
         for index in range(self.n_trees):
-            self.append(stored + index, self.nodes + self.roots[index], words)
+            self.append(stored + index, self.roots[index], words)
             self.roots[index + 1] = self.roots[index] + stored[index].column.size
             self.pool_starts[index + 1] = self.pool_size
         self.block_rows = max(BLOCK_VALUES // n_columns, MAX_WALKS // self.n_trees, MIN_BLOCK_ROWS)
@@ -77,29 +78,29 @@ cdef class PlainLayout(Layout):
     def n_columns_asked(self):
         return np.count_nonzero(self.is_asked)
 
-    cdef void append(self, const StoredTree* tree, PlainNode* nodes, uint32_t* scratch) noexcept:
+    cdef void append(self, const StoredTree* tree, uint32_t root, uint32_t* scratch) noexcept:
         """`scratch` has three words for each node, and four more."""
         cdef Py_ssize_t size = tree.column.size, leaf, summary
-        cdef uint32_t* splits = scratch
-        cdef uint32_t* leaves = splits + size // 2 + 1
+        cdef uint32_t* leaves = scratch
         cdef uint32_t* entries = leaves + size // 2 + 1
-        _link(tree.column, nodes, splits, leaves, <Opening*>(entries + size))
+        _link(tree.column, self.nodes, root, self.splits + self.n_splits, leaves, <Opening*>(entries + size))
         self.leaf_values.append(tree, entries)
-        self.ask(tree, nodes, splits)
+        self.ask(tree, root)
 
         cdef bint by_node = tree.n_rows.size == size
         cdef double all_rows = 0, all_steps = 0
         cdef uint32_t depth, deepest = 0
         for leaf in range(size // 2 + 1):
-            summary, depth = leaves[leaf] if by_node else leaf, nodes[leaves[leaf]].question
-            _make_leaf(nodes + leaves[leaf], entries[summary])
+            summary, depth = leaves[leaf] - root if by_node else leaf, self.nodes[leaves[leaf]].question
+            _make_leaf(self.nodes + leaves[leaf], entries[summary])
             all_rows += tree.n_rows.at[summary]
             all_steps += <double>depth * tree.n_rows.at[summary]
             deepest = max(deepest, depth)
         self.most_steps += deepest + 1
         self.mean_steps += all_steps / max(all_rows, 1)
 
-    cdef void ask(self, const StoredTree* tree, PlainNode* nodes, const uint32_t* splits) noexcept:
+    cdef void ask(self, const StoredTree* tree, uint32_t root) noexcept:
+        cdef const uint32_t* splits = self.splits + self.n_splits
         cdef const int32_t* level_count = tree.level_counts.at
         cdef const int32_t* levels = tree.levels.at
         cdef uint8_t* is_asked = &self.is_asked[0]
@@ -107,7 +108,7 @@ cdef class PlainLayout(Layout):
         cdef uint32_t column
         cdef PlainNode* node
         for split in range(tree.threshold.size):
-            node, column = nodes + splits[split], tree.column.at[splits[split]]
+            node, column = self.nodes + splits[split], tree.column.at[splits[split] - root]
             node.question = column << FLAG_BITS | MISSING_LEFT * (tree.missing_left.at[split] != 0)
             node.threshold = tree.threshold.at[split]
             is_asked[column] = True
@@ -118,6 +119,7 @@ cdef class PlainLayout(Layout):
                     self.highest_levels[column] = max(self.highest_levels[column], levels[level_count[0] - 1])
                 levels += level_count[0]
                 level_count += 1
+        self.n_splits += tree.threshold.size
 
     cdef LevelSet pool_levels(self, const int32_t* levels, Py_ssize_t n_listed) noexcept:
         cdef uint32_t* words = &self.level_pool[self.pool_size]
@@ -173,22 +175,24 @@ cdef int _find_arrays(tree, StoredTree* stored) except -1:
     return 0
 
 
-cdef void _link(Ints column, PlainNode* nodes, uint32_t* splits, uint32_t* leaves, Opening* openings) noexcept:
+cdef void _link(
+    Ints column, PlainNode* nodes, uint32_t root, uint32_t* splits, uint32_t* leaves, Opening* openings
+) noexcept:
     """Lists the splits and the leaves, sets each split's right child, and leaves each depth in `question`.
 
     Nothing branches on a node's kind, which no processor could guess. So leaves too make openings, which are never
     used, and a left child counts as the right one until that comes.
     """
-    cdef Py_ssize_t node, n_splits = 0, is_split
+    cdef Py_ssize_t index, is_split
+    cdef uint32_t node
     cdef Opening own
-    openings[0] = Opening(0, 0)
-    for node in range(column.size):
-        own, is_split = openings[0], column.at[node] >= 0
+    openings[0] = Opening(root, 0)
+    for index in range(column.size):
+        node, own, is_split = root + index, openings[0], column.at[index] >= 0
         nodes[own.parent].right, nodes[node].question = node - own.parent, own.depth
         openings[0] = openings[1] = Opening(node, own.depth + 1)
-        openings += 2 * is_split - 1
-        splits[n_splits] = leaves[node - n_splits] = node
-        n_splits += is_split
+        splits[0] = leaves[0] = node
+        openings, splits, leaves = openings + 2 * is_split - 1, splits + is_split, leaves + 1 - is_split
 
 
 cdef inline void _make_leaf(PlainNode* node, uint32_t entry) noexcept:

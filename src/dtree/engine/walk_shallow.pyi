@@ -1,9 +1,7 @@
-from collections.abc import Sequence
-
-from dtree.engine.tree import Tree
 from dtree.engine.walk import Layout
+from dtree.engine.walk_plain import PlainLayout
 
 class ShallowLayout(Layout):
     is_usable: bool
     n_slots: int
-    def __init__(self, trees: Sequence[Tree], n_columns: int) -> None: ...
+    def __init__(self, plain: PlainLayout) -> None: ...

@@ -200,22 +200,18 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
     @handed_over
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yields what `predict_proba` would return after each round."""
-        return self._staged_finished(X)
+        return self._staged(X, self._model.finish)
 
     @handed_over
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yields what `decision_function` would return after each round."""
-        return (decisions(votes, "vote") for votes in self._staged_votes(X))
+        return self._staged(X, lambda votes: decisions(votes, "vote"))
 
-    def _staged_votes(self, X: Any) -> Iterator[Floats]:
-        """Scaled as if the fit had ended with that round."""
-        model = self._model
-        so_far = np.cumsum(self.estimator_weights_[: len(model.trees)])
-        stages = model.staged_scores(model.read(X), self.n_jobs)
-        return (votes * (so_far[-1] / said) for votes, said in zip(stages, so_far, strict=True))
-
-    def _staged_finished(self, X: Any) -> Iterator[Floats]:
-        return map(self._model.finish, self._staged_votes(X))
+    def _runs(self, X: Any) -> Iterator[Floats]:
+        """Votes, scaled as if the fit had ended with that round."""
+        so_far = np.cumsum(self.estimator_weights_[: len(self._model.trees)])
+        scales = iter(so_far[-1] / so_far)
+        return (run * np.fromiter(scales, float, len(run)).reshape(-1, 1, 1) for run in super()._runs(X))
 
     def _default_tree(self) -> BaseTree:
         return DecisionTreeClassifier(max_depth=1)
@@ -273,9 +269,6 @@ class AdaBoostRegressor(Regressor, BaseAdaBoost):
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
-
-    def _staged_finished(self, X: Any) -> Iterator[Floats]:
-        return self._model.staged_scores(self._model.read(X), self.n_jobs)
 
     def _default_tree(self) -> BaseTree:
         return DecisionTreeRegressor(max_depth=3)

@@ -76,19 +76,10 @@ class BaseBoosting(StagedEstimator):
         model = self._sums
         return model.decide(model.finish(self._scores(X)))
 
-    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
-        """Yields what `predict` would return after each round."""
-        return map(self._sums.decide, self._staged_finished(X))
-
     @property
     def n_trees_per_iteration_(self) -> int:
         """One, or with over two classes their number."""
         return self._sums.n_scores
-
-    @property
-    def _sums(self) -> Model:
-        """The trees and the base, even where those are not the whole model."""
-        return self._model
 
     def _scores(self, X: Any) -> Floats:
         for table, scores in self._known:
@@ -100,11 +91,8 @@ class BaseBoosting(StagedEstimator):
         """Each row's scores before the first tree, if they are not the model's base."""
         return None
 
-    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+    def _runs(self, X: Any) -> Iterator[Floats]:
         return self._sums.staged_scores(self._sums.read(X), self.n_jobs, self._start(X))
-
-    def _staged_finished(self, X: Any) -> Iterator[Floats]:
-        return map(self._sums.finish, self._staged_scores(X))
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, categorical_features: Any, loss_share: Any
@@ -162,11 +150,11 @@ class BoostingClassifier(ModelClassifier, BaseBoosting):
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yields what `predict_proba` would return after each round."""
-        return self._staged_finished(X)
+        return self._staged(X, self._sums.finish)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yields what `decision_function` would return after each round."""
-        return (decisions(scores, "sum") for scores in self._staged_scores(X))
+        return self._staged(X, lambda scores: decisions(scores, "sum"))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,8 @@
 """What the estimators that add one round of trees after another have in common."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ from sklearn.utils import Tags
 
 from dtree.learn.base import ModelEstimator
 from dtree.learn.progress import Bar
+from dtree.model import Model
 from dtree.table import TrainingData
+
+Step = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 class OneOutputEstimator(ModelEstimator):
@@ -38,11 +42,28 @@ class StagedEstimator(OneOutputEstimator):
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yields what `predict` would return after each round."""
-        return map(self._model.decide, self._staged_finished(X))
+        return self._staged(X, self._sums.finish, self._sums.decide)
 
-    def _staged_finished(self, X: Any) -> Iterator[NDArray[np.float64]]:
-        """Rows by outputs or classes, after each round."""
-        raise NotImplementedError
+    @property
+    def _sums(self) -> Model:
+        """The trees and the base, even where those are not the whole model."""
+        return self._model
+
+    def _staged(self, X: Any, *steps: Step) -> Iterator[NDArray[Any]]:
+        """The scores after each round, taken through the `steps`."""
+        return chain.from_iterable(_through(steps, run) for run in self._runs(X))
+
+    def _runs(self, X: Any) -> Iterator[NDArray[np.float64]]:
+        """The `Model.staged_scores`."""
+        return self._model.staged_scores(self._model.read(X), self.n_jobs)
+
+
+def _through(steps: Sequence[Step], run: NDArray[Any]) -> NDArray[Any]:
+    """Steps treat each row by itself, so one call serves all rounds of a run."""
+    rows = run.reshape(-1, run.shape[2])
+    for step in steps:
+        rows = step(rows)
+    return rows.reshape(*run.shape[:2], *rows.shape[1:])
 
 
 def round_seeds(seed: int, first: int, stop: int, name: str, verbose: int = 0) -> Iterator[int]:

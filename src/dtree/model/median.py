@@ -36,9 +36,9 @@ class Median:
         return np.concatenate([self._middle(self._places(block, n_jobs)) for block in blocks])
 
     def stages(self, table: Table, n_jobs: int | None) -> Iterator[Floats]:
-        """`predict` with the first tree, the first two, and so on."""
+        """`predict` with the first tree, the first two, and so on: each as a run of one."""
         places = self._places(table, n_jobs)
-        return (self._middle(places[:, :count]) for count in range(1, places.shape[1] + 1))
+        return (self._middle(places[:, :count])[np.newaxis] for count in range(1, places.shape[1] + 1))
 
     def _places(self, table: Table, n_jobs: int | None) -> NDArray[np.int32]:
         return self._place_of_node[self._predictor.leaves(table, n_jobs) + self._roots]

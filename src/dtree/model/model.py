@@ -134,7 +134,7 @@ class Model:
     def staged_scores(
         self, table: Table, n_jobs: int | None = None, start: NDArray[np.float64] | None = None
     ) -> Iterator[NDArray[np.float64]]:
-        """Yields the `scores` after each round."""
+        """Yields the `scores` after each round, in runs: rounds by rows by scores."""
         if self.combine == "median":
             yield from self._median.stages(table, n_jobs)
             return
