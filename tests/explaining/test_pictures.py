@@ -60,7 +60,7 @@ def test_text_shrinks_with_the_axes_that_it_is_given():
 
 def test_bars_show_the_shares_of_the_classes():
     ax = plot_tree(DecisionTreeClassifier().fit([[0]] * 4, list("abbb")))
-    track, first, second = (each.get_width() for each in ax.patches[-3:])
+    track, first, second = (path.get_extents().width for path in ax.collections[-1].get_paths())
     assert (first / track, second / track) == (0.25, 0.75)
 
 

@@ -43,7 +43,7 @@ def test_the_layout_is_scikit_learns_with_the_missing_side_marked(kind, options)
 @settings(derandomize=True, deadline=None)
 @given(st.floats(-1e11, 1e11, allow_subnormal=False))
 def test_a_short_threshold_sends_every_12_digit_value_the_same_way(threshold):
-    digits, printed = Context(prec=12), Decimal(repr(shortened(threshold)))
+    digits, printed = Context(prec=12), Decimal(shortened(threshold))
     assert digits.plus(printed) == printed
     nearest = digits.create_decimal(threshold)
     for value in (digits.next_minus(nearest), nearest, digits.next_plus(nearest)) if threshold else ():

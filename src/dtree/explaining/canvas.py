@@ -4,7 +4,9 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.patches import FancyBboxPatch
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import BoxStyle, FancyBboxPatch
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator
 
@@ -50,18 +52,38 @@ def paint(scene: Scene, ax: Axes | None, most_points: float) -> Axes:
     ax.set_axis_off()
     ax.apply_aspect()
     scale = min(1, ax.bbox.width * POINTS_PER_INCH / ax.figure.dpi / width)
-    for points, thickness in scene.wires:
-        ax.plot(*zip(*points, strict=True), color=LINE, lw=thickness * scale, solid_capstyle="butt", zorder=1)
+    # An artist costs more to make than to draw, so wires and bars are one each.
+    wires = LineCollection(
+        [wire.points for wire in scene.wires],
+        linewidths=[wire.width * scale for wire in scene.wires],
+        colors=LINE,
+        capstyle="butt",
+        joinstyle="round",
+        zorder=1,
+    )
+    ax.add_collection(wires, autolim=False)
+    bars = [box for box in scene.boxes if box.is_bar]
+    corners = [[(x, y), (x + dx, y), (x + dx, y + dy), (x, y + dy)] for x, y, dx, dy, *_ in bars]
+    fills = [box.fill for box in bars]
+    ax.add_collection(PolyCollection(corners, facecolors=fills, edgecolors="none", zorder=2.5), autolim=False)
     for box in scene.boxes:
-        shape = FancyBboxPatch(
-            (box.x, box.y), box.width, box.height, f"round,pad=0,rounding_size={box.radius}"
-        )
-        shape.set(facecolor=box.fill, edgecolor=box.outline or "none", linewidth=scale, zorder=2)
-        ax.add_artist(shape)
+        if not box.is_bar:
+            style = BoxStyle.Round(0, box.radius)
+            colours: dict[str, Any] = {"facecolor": box.fill, "edgecolor": box.outline or "none"}
+            ax.add_artist(
+                FancyBboxPatch(
+                    (box.x, box.y), box.width, box.height, style, linewidth=scale, zorder=2, **colours
+                )
+            )
+    fonts = {False: FontProperties(weight="normal"), True: FontProperties(weight="bold")}
     for label in scene.labels:
-        weight = "bold" if label.bold else "normal"
         text = _ScaledText(
-            label.x, label.baseline, label.text, color=label.colour, weight=weight, **PLAIN_TEXT
+            label.x,
+            label.baseline,
+            label.text,
+            color=label.colour,
+            fontproperties=fonts[label.bold],
+            **PLAIN_TEXT,
         )
         text.data_size, text.most_points = label.size, most_points
         text.set_in_layout(False)

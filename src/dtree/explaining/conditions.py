@@ -1,12 +1,13 @@
 """Puts a tree's questions into words, in the user's own levels and dates."""
 
 import math
+import sys
 from collections.abc import Sequence
-from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtree.explaining.digits import rounded_down, rounder_above
 from dtree.table import Column, Kind
 
 # A printed rule agrees with the model on every value of up to this many significant digits.
@@ -15,14 +16,16 @@ EXACT_DIGITS = 12
 BRIEF_DIGITS = 7
 # Up to this many levels read better by name than as "not in" the rest.
 FEW_LEVELS = 4
+# The threshold that parts infinity from every finite value.
+BELOW_INFINITY = sys.float_info.max
 
 
-def shortened(threshold: float, digits: int = EXACT_DIGITS) -> float:
+def shortened(threshold: float, digits: int = EXACT_DIGITS) -> str:
     """The shortest decimal that sends every value of up to this many significant digits the same way."""
     # Beyond this, rounding would move whole numbers (times in milliseconds, say) to the other side.
-    if abs(threshold) >= 10**digits:
-        return threshold if digits == EXACT_DIGITS else float(np.floor(threshold))
-    return float(Context(prec=digits, rounding=ROUND_FLOOR).create_decimal(repr(threshold)))
+    if abs(threshold) >= 10.0**digits:
+        return repr(threshold if digits == EXACT_DIGITS else float(np.floor(threshold))).removesuffix(".0")
+    return rounded_down(threshold, digits)
 
 
 class Conditions:
@@ -40,7 +43,11 @@ class Conditions:
         digits: int = EXACT_DIGITS,
     ) -> None:
         self._columns, self._decimals, self._digits = columns, decimals, digits
-        self._crowded = _crowded_columns(asked, thresholds, digits)
+        crowded = _crowded_columns(asked, thresholds, digits)
+        self._is_shortened = [
+            column.kind is Kind.NUMBER and not column.origin and decimals is None and index not in crowded
+            for index, column in enumerate(columns)
+        ]
 
     def sides(self, index: int, threshold: float, missing_left: bool) -> tuple[str, str]:
         """What holds for the rows that go left, and for those that go right, without the column's name."""
@@ -48,26 +55,37 @@ class Conditions:
             return "is not missing", "is missing"
         if self._columns[index].boolean and 0 <= threshold < 1:
             left, right = "is False", "is True"
+        elif threshold == BELOW_INFINITY:
+            left, right = "< inf", "is inf"
         else:
             bound = self.bound(index, threshold)
             left, right = f"<= {bound}", f">  {bound}"
         return (f"{left} or missing", right) if missing_left else (left, f"{right} or missing")
 
+    def left_sides(self, index: int, thresholds: NDArray[np.float64], missing_left: bool) -> list[str]:
+        """The first of `sides` for each threshold, of which there may be a million."""
+        ending, digits = " or missing" * missing_left, self._digits
+        limit = 10.0**digits if self._is_shortened[index] and not self._columns[index].boolean else 0.0
+        return [
+            f"<= {rounded_down(threshold, digits)}{ending}"
+            if abs(threshold) < limit
+            else self.sides(index, threshold, missing_left)[0]
+            for threshold in thresholds.tolist()
+        ]
+
     def strict_bound(self, index: int, threshold: float) -> str | None:
-        """The `b` of an equal rule `column < b`, where rounding has left a threshold just short of it."""
-        column = self._columns[index]
-        is_plain = column.kind is Kind.NUMBER and not column.origin and index not in self._crowded
-        if not is_plain or not 0 < abs(threshold) < 10**self._digits:
+        """The `b` of an equal rule `column < b`, where the threshold is just short of it."""
+        if threshold == BELOW_INFINITY:
+            return "inf"
+        if not self._is_shortened[index] or not 0 < abs(threshold) < 10.0**self._digits:
             return None
-        context = Context(prec=self._digits, rounding=ROUND_FLOOR)
-        below = context.create_decimal(repr(threshold))
-        above = context.next_plus(below)
-        n_below, n_above = (len(context.normalize(each).as_tuple().digits) for each in (below, above))
-        # Saving a digit or two is chance, and not worth a second kind of comparison.
-        return repr(float(above)).removesuffix(".0") if n_above < n_below - 2 else None
+        above = rounder_above(threshold, self._digits)
+        return None if above is None else repr(above).removesuffix(".0")
 
     def bound(self, index: int, threshold: float) -> str:
         """The `b` of the rule `column <= b`."""
+        if self._is_shortened[index]:
+            return shortened(threshold, self._digits)
         column = self._columns[index]
         if column.ordered:
             return repr(column.levels[int(threshold)])
@@ -75,8 +93,7 @@ class Conditions:
             return column.format_threshold(threshold)
         if self._decimals is not None:
             return f"{threshold:.{self._decimals}f}"
-        shown = threshold if index in self._crowded else shortened(threshold, self._digits)
-        return repr(shown).removesuffix(".0")
+        return repr(threshold).removesuffix(".0")
 
 
 def _crowded_columns(asked: NDArray[np.int32], thresholds: NDArray[np.float64], digits: int) -> set[int]:
@@ -85,6 +102,6 @@ def _crowded_columns(asked: NDArray[np.int32], thresholds: NDArray[np.float64], 
     columns, thresholds = asked[is_cut], thresholds[is_cut]
     order = np.lexsort((thresholds, columns))
     columns, halves = columns[order], thresholds[order] / 2  # halved, so that no gap overflows
-    gaps = np.diff(halves)
-    is_close = (np.diff(columns) == 0) & (gaps > 0) & (gaps <= abs(halves[1:]) * 10.0 ** (1 - digits))
+    gaps = halves[1:] - halves[:-1]
+    is_close = (columns[1:] == columns[:-1]) & (gaps > 0) & (gaps <= abs(halves[1:]) * 10.0 ** (1 - digits))
     return set(columns[1:][is_close].tolist())

@@ -2,14 +2,15 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.nodes import Nodes, expand
-from dtree.explaining.conditions import EXACT_DIGITS, FEW_LEVELS, Conditions
+from dtree.engine.nodes import expand
+from dtree.explaining.conditions import BELOW_INFINITY, EXACT_DIGITS, FEW_LEVELS, Conditions
 from dtree.explaining.wording import Names, amount, digits_for, listed
 from dtree.model import Model
 from dtree.table.derived import Lookup
@@ -49,10 +50,10 @@ Path = dict[int, Region]
 """By column, in the order in which the tree first asks about them."""
 
 
-def subtree_stop(nodes: Nodes, node: int) -> int:
-    """The node after this one's subtree."""
-    while nodes.right[node] >= 0:
-        node = int(nodes.right[node])
+def subtree_stop(rights: Sequence[int] | NDArray[np.int32], node: int) -> int:
+    """The node after this one's subtree, given each node's right child."""
+    while rights[node] >= 0:
+        node = int(rights[node])
     return node + 1
 
 
@@ -63,14 +64,19 @@ class Outline:
         self.model, self.names = model, names
         self.nodes = nodes = expand(model.trees[0])
         self._conditions = Conditions(model.schema.all_columns, nodes.column, nodes.threshold, digits=digits)
-        self._n_levels = model.schema.n_levels
+        self._n_levels = model.schema.n_levels.tolist()
+        self._rights = nodes.right.tolist()
         derived = enumerate(model.schema.derived, model.n_features_in_)
         self._never_missing = {index for index, each in derived if isinstance(each, Lookup)}
         self.is_weighted = not np.array_equal(nodes.weight, nodes.n_rows)
         outputs = model.by_output(nodes.value) if names.classes else []
         self.chosen = np.array([shares.argmax(axis=1) for shares in outputs]).reshape(-1, len(nodes.left)).T
         """Nodes by outputs: the likeliest class. For regression it has no columns."""
-        self._extra_digits = [digits_for(values, 0) for values in nodes.value.T]
+        self._extra_digits = [] if names.classes else [digits_for(values, 0) for values in nodes.value.T]
+
+    @cached_property
+    def _purities(self) -> NDArray[np.float64]:
+        return np.mean([shares.max(axis=1) for shares in self.model.by_output(self.nodes.value)], axis=0)
 
     def prediction(self, node: int) -> Any:
         """What `predict` returns for a row that ends here."""
@@ -79,16 +85,14 @@ class Outline:
 
     def outcome(self, node: int, digits: int = 4) -> str:
         if self.names.classes:
-            outputs = zip(self.names.classes, self.chosen[node], strict=True)
-            return ", ".join(labels[code] for labels, code in outputs)
+            outputs = zip(self.names.classes, self.chosen[node].tolist(), strict=True)
+            return ", ".join([labels[code] for labels, code in outputs])
         values = zip(self.nodes.value[node].tolist(), self._extra_digits, strict=True)
         return "; ".join(amount(value, digits + extra) for value, extra in values)
 
     def purity(self, node: int) -> float | None:
         """The share of the node's weight that has its class, as a mean over outputs."""
-        if not self.names.classes:
-            return None
-        return float(np.mean([shares.max() for shares in self.model.by_output(self.nodes.value[node])]))
+        return self._purities.item(node) if self.names.classes else None
 
     def training_score(self) -> float:
         """The accuracy, or under squared error the R², on the rows that the tree grew on."""
@@ -97,17 +101,14 @@ class Outline:
             total = nodes.weight[0] * nodes.impurity[0]
             return float(nodes.gain.sum() / total) if total > 0 else 1.0
         is_leaf = nodes.left < 0
-        purities = np.mean(
-            [shares.max(axis=1) for shares in self.model.by_output(nodes.value[is_leaf])], axis=0
-        )
-        return float(np.average(purities, weights=nodes.weight[is_leaf]))
+        return float(np.average(self._purities[is_leaf], weights=nodes.weight[is_leaf]))
 
     def children(self, node: int) -> list[tuple[int, Region]]:
         """The left and the right child, each with the values that lead to it."""
-        nodes, column = self.nodes, self.nodes.column[node]
-        threshold, missing_left = float(nodes.threshold[node]), bool(nodes.missing_left[node])
+        nodes, column = self.nodes, self.nodes.column.item(node)
+        threshold, missing_left = nodes.threshold.item(node), bool(nodes.missing_left[node])
         if not self._n_levels[column]:
-            left, right = Region(missing_left, up_to=threshold), Region(not missing_left, above=threshold)
+            left, right = Region(missing_left, None, threshold), Region(not missing_left, threshold)
         else:
             if math.isnan(threshold):
                 codes = self.model.trees[0].splits.levels[nodes.level_start[node] : nodes.level_stop[node]]
@@ -116,7 +117,7 @@ class Outline:
                 codes = every[(every <= threshold) != missing_left]
             levels = frozenset(codes.tolist())
             left, right = Region(missing_left, levels=levels), Region(not missing_left, levels=levels)
-        return [(int(nodes.left[node]), left), (int(nodes.right[node]), right)]
+        return [(node + 1, left), (self._rights[node], right)]
 
     def paths(self, is_end: NDArray[np.bool_]) -> Iterator[tuple[int, Path]]:
         """The first marked node on each way down, from left to right, with all that holds there."""
@@ -151,18 +152,22 @@ class Outline:
 
     def main_splits(self, max_leaves: int | None, max_depth: int | None) -> set[int]:
         """The splits to show within these limits, taken from the top by how much they gain."""
-        nodes, shown, waiting = self.nodes, set[int](), [(0.0, 0)]
-        while waiting and (max_leaves is None or len(shown) + 1 < max_leaves):
+        nodes = self.nodes
+        is_allowed = (nodes.left >= 0) & (max_depth is None or nodes.depth <= max_depth)
+        if max_leaves is None:
+            return set(np.flatnonzero(is_allowed).tolist())
+        shown, waiting = set[int](), [(0.0, 0)]
+        while waiting and len(shown) + 1 < max_leaves:
             _, node = heapq.heappop(waiting)
-            if nodes.left[node] >= 0 and (max_depth is None or nodes.depth[node] <= max_depth):
+            if is_allowed[node]:
                 shown.add(node)
-                for child in int(nodes.left[node]), int(nodes.right[node]):
+                for child in node + 1, self._rights[node]:
                     heapq.heappush(waiting, (-nodes.gain[child], child))
         return shown
 
     def stop(self, node: int) -> int:
         """The node after this one's subtree."""
-        return subtree_stop(self.nodes, node)
+        return subtree_stop(self._rights, node)
 
     def phrase(self, index: int, region: Region, most_levels: int | None = None) -> Phrase:
         """The region in words. With `most_levels`, longer lists are cut short, and so no longer exact."""
@@ -202,6 +207,8 @@ class Outline:
 
         if above is None:
             return Phrase(name, self._compared(index, up_to, "<= {}", "< {}"), region.missing)
+        if above == BELOW_INFINITY:
+            return Phrase(name, "is inf", region.missing)
         if up_to == math.inf:
             return Phrase(name, self._compared(index, above, "> {}", ">= {}"), region.missing)
         lead = self._compared(index, above, "{} < ", "{} <= ")

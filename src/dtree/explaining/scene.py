@@ -6,6 +6,7 @@ Every subtree keeps to its own band of lines, to the right of its parent: nothin
 
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 from html import escape
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -35,6 +36,10 @@ class Box(NamedTuple):
     fill: str
     outline: str | None = None
     radius: float = 0
+
+    @property
+    def is_bar(self) -> bool:
+        return self.outline is None and not self.radius
 
 
 class Label(NamedTuple):
@@ -104,6 +109,7 @@ class Scene:
         return "".join([*parts, "</svg>"])
 
 
+@lru_cache(1024)
 def _letter_width(letter: str) -> float:
     if letter in " .,:;'|!ijlI":
         return 0.33
@@ -119,6 +125,7 @@ def clipped(text: str, most: int = _MOST_LETTERS) -> str:
     return text if len(text) <= most else f"{text[: most - 11]}…{text[-10:]}"
 
 
+@lru_cache(64)
 def tint(colour: str, strength: float) -> str:
     channels = [round(255 + (channel - 255) * strength) for channel in bytes.fromhex(colour[1:])]
     return f"#{bytes(channels).hex()}"
@@ -152,7 +159,7 @@ class Cards:
 
     def detail(self, node: int) -> str:
         nodes, purity = self.outline.nodes, self.outline.purity(node)
-        n_rows = int(nodes.n_rows[node])
+        n_rows = nodes.n_rows.item(node)
         text = f"{percent(n_rows / nodes.n_rows[0])} of rows" if self.style.proportion else counted(n_rows)
         if node not in self.splits and purity is not None:
             text += f" · {percent(purity)} {'by weight' if self.outline.is_weighted else 'match'}"
@@ -180,7 +187,7 @@ class Cards:
             return PAPER, LINE
         if not self._colours:
             return tint(PALETTE[0], 0.04 + 0.2 * self.bar(node)[0][0]), tint(PALETTE[0], 0.6)
-        colour = self.colour_of(self.outline.chosen[node, 0])
+        colour = self.colour_of(self.outline.chosen.item(node, 0))
         return tint(colour, 0.13), tint(colour, 0.7)
 
     def answer(self, node: int, child: int, region: Region) -> tuple[str, bool]:

@@ -1,6 +1,7 @@
 """A tree as indented text."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from dtree.explaining.conditions import FEW_LEVELS, Conditions
 from dtree.explaining.outline import subtree_stop
 from dtree.explaining.source import tree_model_of
 from dtree.explaining.wording import Names
+from dtree.model import Model
 from dtree.parameters import FLAG, NONE, check_parameters, integer
 from dtree.table.column import Level
 
@@ -67,33 +69,33 @@ def export_text(
     model = tree_model_of(decision_tree, "export_text")
     names, nodes = Names(model, feature_names, class_names), expand(model.trees[0])
     conditions = Conditions(model.schema.all_columns, nodes.column, nodes.threshold, decimals)
+    columns, rights, depths = nodes.column.tolist(), nodes.right.tolist(), nodes.depth.tolist()
+    thresholds, missing_left = nodes.threshold.tolist(), nodes.missing_left.tolist()
+    leaf = _leaf_wording(model, nodes, names, decimals, show_weights)
 
     def sides(node: int) -> tuple[str, str]:
-        index, threshold = int(nodes.column[node]), float(nodes.threshold[node])
-        if not math.isnan(threshold):
-            return conditions.sides(index, threshold, nodes.missing_left[node])
+        if not math.isnan(thresholds[node]):
+            return conditions.sides(columns[node], thresholds[node], missing_left[node])
         codes = model.trees[0].splits.levels[nodes.level_start[node] : nodes.level_stop[node]]
-        listed, others = _sets_of_levels(model.schema.all_columns[index].levels, codes.tolist())
-        return (others, listed) if nodes.missing_left[node] else (listed, others)
+        listed, others = _sets_of_levels(model.schema.all_columns[columns[node]].levels, codes.tolist())
+        return (others, listed) if missing_left[node] else (listed, others)
 
-    def line(depth: int, text: str) -> str:
-        return f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n"
-
+    step, stem = "|" + " " * spacing, "|" + "-" * spacing
     lines = []
     waiting = [(0, "")]  # a node, and the line that leads to it
     while waiting:
         node, heading = waiting.pop()
-        depth = int(nodes.depth[node])
-        lines.append(heading)
-        if nodes.column[node] == LEAF:
-            weight = nodes.weight[node] if show_weights else None
-            lines.append(line(depth, _leaf(model.by_output(nodes.value[node]), weight, names, decimals)))
-        elif max_depth is not None and depth > max_depth:
-            lines.append(line(depth, f"truncated branch of depth {_height(nodes, node)}"))
+        indent = step * depths[node] + stem
+        if columns[node] == LEAF:
+            lines.append(f"{heading}{indent} {leaf(node)}\n")
+        elif max_depth is not None and depths[node] > max_depth:
+            height = max(depths[node : subtree_stop(rights, node)]) - depths[node] + 1
+            lines.append(f"{heading}{indent} truncated branch of depth {height}\n")
         else:
-            name, (left, right) = names.all_columns[nodes.column[node]], sides(node)
-            waiting.append((nodes.right[node], line(depth, f"{name} {right}")))
-            waiting.append((nodes.left[node], line(depth, f"{name} {left}")))
+            name, (left, right) = names.all_columns[columns[node]], sides(node)
+            lines.append(heading)
+            waiting.append((rights[node], f"{indent} {name} {right}\n"))
+            waiting.append((node + 1, f"{indent} {name} {left}\n"))
     return "".join(lines)
 
 
@@ -112,15 +114,25 @@ def _sets_of_levels(levels: tuple[Level, ...], listed: list[int]) -> tuple[str, 
     return f"in {braced(listed)}", f"in {braced(others)} or missing"
 
 
-def _leaf(
-    outputs: list[NDArray[np.float64]], weight: float | None, names: Names, decimals: int | None
-) -> str:
+def _leaf_wording(
+    model: Model, nodes: Nodes, names: Names, decimals: int | None, show_weights: bool
+) -> Callable[[int], str]:
     if not names.classes:
-        return f"value: {_amounts(np.concatenate(outputs), decimals)}"
-    chosen = ", ".join(labels[shares.argmax()] for labels, shares in zip(names.classes, outputs, strict=True))
-    if weight is None:
-        return f"class: {chosen}"
-    return f"weights: {', '.join(_amounts(shares * weight, decimals) for shares in outputs)} class: {chosen}"
+        return lambda node: f"value: {_amounts(nodes.value[node], decimals)}"
+    outputs = model.by_output(nodes.value)
+    chosen = [
+        (labels, shares.argmax(axis=1).tolist())
+        for labels, shares in zip(names.classes, outputs, strict=True)
+    ]
+
+    def wording(node: int) -> str:
+        text = "class: " + ", ".join([labels[codes[node]] for labels, codes in chosen])
+        if not show_weights:
+            return text
+        weights = (_amounts(shares[node] * nodes.weight[node], decimals) for shares in outputs)
+        return f"weights: {', '.join(weights)} {text}"
+
+    return wording
 
 
 def _amounts(values: NDArray[np.float64], decimals: int | None) -> str:
@@ -129,9 +141,4 @@ def _amounts(values: NDArray[np.float64], decimals: int | None) -> str:
             return f"{value:.{decimals}f}"
         return f"{value:.0f}" if 1e5 <= abs(value) < 1e16 else f"{value:.6g}"
 
-    return f"[{', '.join(map(amount, values))}]"
-
-
-def _height(nodes: Nodes, root: int) -> int:
-    """The number of nodes on the longest way down from `root`."""
-    return int(nodes.depth[root : subtree_stop(nodes, root)].max() - nodes.depth[root]) + 1
+    return f"[{', '.join(map(amount, values.tolist()))}]"

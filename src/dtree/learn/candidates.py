@@ -78,7 +78,7 @@ def _describe(cuts: Cuts, data: TrainingData, targets: Targets) -> tuple[NDArray
 def _thresholds(cuts: Cuts, column: Column) -> list[str]:
     """In the words of `export_text`."""
     conditions = Conditions([column], np.zeros(len(cuts.threshold), np.int32), cuts.threshold)
-    return [conditions.sides(0, threshold, cuts.missing_left)[0] for threshold in cuts.threshold.tolist()]
+    return conditions.left_sides(0, cuts.threshold, cuts.missing_left)
 
 
 def _sets_of_levels(cuts: Cuts, column: Column, codes: NDArray[np.floating]) -> list[str]:
