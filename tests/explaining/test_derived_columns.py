@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 import dtree
 from dtree.explaining.importance import impurity_importance
-from dtree.table.derived import Formula
+from dtree.table.derived import Formula, Lookup
 from tests.model.deriving import KINDS, NAMES, fit, fitted, fitted_on_numbers, homes, targets, widened
 
 X, Y = homes(150, seed=1)
@@ -98,3 +99,21 @@ def test_an_identifier_is_in_use_if_only_a_formula_reads_it():
     assert tree.trees[0].splits.column.tolist() == [2, -1, -1]
     (finding,) = (each for each in dtree.report(tree, rows, y).findings if each.kind == "identifier")
     assert not finding.is_harmless
+
+
+def test_lookups_of_the_same_category_have_names_of_their_own():
+    rows = pd.DataFrame({"town": list("abcd") * 5})
+    first = Lookup((0,), (4,), np.arange(4), np.array([0.0, 0, 1, 1]), 0.5)
+    second = replace(first, entries=np.array([0.0, 1, 0, 1]))
+    tree, _ = fit(dtree.DecisionTreeRegressor(), rows, np.tile([0, 1, 10, 11], 5), [first, second])
+    (own,) = tree.trees  # a split on the category itself ties with them, so the lookups are put in
+    asked = own.splits._replace(
+        column=np.array([1, 2, -1, -1, 2, -1, -1], np.int32),
+        threshold=np.full(3, 0.5),
+        level_counts=np.zeros(0, np.int32),
+        levels=np.zeros(0, np.int32),
+    )
+    tree = tree.member(own._replace(splits=asked))
+    names = {phrase.name for rule in dtree.rules(tree) for phrase in rule.phrases}
+    assert names == {"mean target of town", "mean target of town #2"}
+    assert "mean target of town #2 <= 0.5" in dtree.export_text(tree)

@@ -19,8 +19,19 @@ class Names:
         self.classes = _class_names(model, class_names)
         """For each output of a classifier."""
         labels = self.classes[0] if self.classes else []
-        self.all_columns = self.columns + [each.name(self.columns, labels) for each in model.schema.derived]
+        derived = [each.name(self.columns, labels) for each in model.schema.derived]
+        self.all_columns = self.columns + _told_apart(derived)
         """With the derived ones."""
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Numbers the repeats. Each booster of a blend learns its own lookup of the same categories."""
+    counts: dict[str, int] = {}
+    distinct = []
+    for name in names:
+        counts[name] = counts.get(name, 0) + 1
+        distinct.append(name if counts[name] == 1 else f"{name} #{counts[name]}")
+    return distinct
 
 
 def _class_names(model: Model, class_names: Any) -> list[list[str]]:
