@@ -152,3 +152,14 @@ def test_classes_that_tie_in_several_outputs_stay_tied_when_pruned():
         y = np.column_stack([rng.permutation(30) % 3, rng.permutation(30) % 2])
         stump = DecisionTreeClassifier(ccp_alpha=9).fit(rng.random((30, 1)), y)
         assert_array_equal(stump.predict([[0]]), [[0, 0]])
+
+
+def test_check_input_false_gives_the_same_results_and_errors():
+    X, y = np.array([[1, np.inf], [2, np.nan], [3, 0]]), [0, 1, 0]
+    checked = DecisionTreeClassifier().fit(X, y)
+    tree = DecisionTreeClassifier().fit(X.tolist(), y, check_input=False)
+    for method in "predict", "predict_proba", "apply":
+        assert_array_equal(getattr(tree, method)(X, check_input=False), getattr(checked, method)(X))
+    for method in tree.predict, tree.predict_proba, tree.apply, tree.decision_path:
+        with pytest.raises(ValueError, match="expecting 2 features"):
+            method(X[:, :1], check_input=False)

@@ -25,7 +25,10 @@ TREE_PARAMETERS: Allowed = {**GROWTH_PARAMETERS, "splitter": words("best", "rand
 
 
 class BaseTree(ModelEstimator):
-    """One tree. scikit-learn's `check_input=False` permits skipping checks; ours are cheap and always run.
+    """One tree.
+
+    `check_input=False` is accepted and changes nothing. In scikit-learn it skips converting X to float32 and
+    searching it for infinity. Here neither is done anyway, and the compiled code relies on the other checks.
 
     Attributes
     ----------
