@@ -18,6 +18,16 @@ from benchmarks.sweep.subject import Subject
 
 Timed = Callable[[], Any]
 
+USUAL_ARRAYS = [
+    "children_left",
+    "children_right",
+    "feature",
+    "threshold",
+    "value",
+    "impurity",
+    "n_node_samples",
+]
+
 # By all but the action, so that one fit serves every later call on the same table.
 _subjects: dict[tuple[str, int], Subject] = {}
 
@@ -118,10 +128,12 @@ def _load(subject: Subject) -> Timed:
     return lambda: load(io.BytesIO(saved))
 
 
-def _read_tree(subject: Subject) -> Timed:
-    model = subject.unused_model()
-    names = ["children_left", "children_right", "feature", "threshold", "value", "impurity", "n_node_samples"]
-    return lambda: [getattr(model.tree_, name) for name in names]
+def _read_tree(*names: str) -> Callable[[Subject], Timed]:
+    def prepare(subject: Subject) -> Timed:
+        model = subject.unused_model()
+        return lambda: [getattr(model.tree_, name) for name in names]
+
+    return prepare
 
 
 def _plot(draw: Callable[..., Any], *arguments: Any, **options: Any) -> Timed:
@@ -151,7 +163,8 @@ ACTIONS: dict[str, Callable[[Subject], Timed]] = {
     "decision_path": lambda s: _warm(partial(s.model.decision_path, s.X_test)),
     "staged_predict": lambda s: _warm(lambda: list(s.model.staged_predict(s.X_test))),
     "feature_importances_": lambda s: partial(getattr, s.unused_model(), "feature_importances_"),
-    "tree_": _read_tree,
+    "tree_": _read_tree(*USUAL_ARRAYS),
+    "tree_, every array": _read_tree(*USUAL_ARRAYS, "weighted_n_node_samples", "missing_go_to_left"),
     "cost_complexity_pruning_path": lambda s: partial(s.estimator().cost_complexity_pruning_path, s.X, s.y),
     "pickle": lambda s: partial(pickle.dumps, s.model),
     "unpickle": lambda s: partial(pickle.loads, pickle.dumps(s.model)),

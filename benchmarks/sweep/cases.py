@@ -15,7 +15,8 @@ USES = ["fit", "first predict", "predict"]
 KEEPING = ["pickle", "unpickle", "save", "load"]
 METHODS = {
     TREE: [
-        *("predict labels", "apply", "decision_path", "feature_importances_", "tree_", *KEEPING),
+        *("predict labels", "apply", "decision_path", "feature_importances_", "tree_"),
+        *("tree_, every array", *KEEPING),
         *("export_text", "export_graphviz", "plot_tree"),
     ],
     FOREST: ["apply", "decision_path", "feature_importances_", *KEEPING, "shap_values 1 row"],

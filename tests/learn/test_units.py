@@ -124,3 +124,14 @@ def test_boosting_is_right_up_to_its_limits_and_refuses_beyond_them(booster):
     for unit in 2.0**449, 2.0**-449:
         with pytest.raises(ValueError, match="Multiply y by a constant"):
             clone(booster).fit(X, Y * unit)
+
+
+@pytest.mark.parametrize(
+    ("weight", "unit"), [(2.0**800, 2.0**300), (2.0**-800, 2.0**-300)], ids=["up", "down"]
+)
+@pytest.mark.parametrize("estimator", [*SUMS[:3], SUMS[5]], ids=repr)
+def test_extreme_weights_with_extreme_targets_change_no_importance_or_score(estimator, weight, unit):
+    y, weights = abs(Y), np.linspace(0.5, 2, len(Y))
+    plain, extreme = clone(estimator).fit(X, y, weights), clone(estimator).fit(X, y * unit, weights * weight)
+    assert_allclose(extreme.feature_importances_, plain.feature_importances_)
+    assert_allclose(extreme.score(X, y * unit, weights * weight), plain.score(X, y, weights))

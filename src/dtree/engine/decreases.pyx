@@ -4,17 +4,16 @@ Under Gini and squared error a gain needs only the sides' weights and the distan
 and that takes far less work than the rest of a node's statistics.
 """
 
-import numpy as np
-
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
+from dtree.engine.arrays cimport NPY_DOUBLE, Doubles, doubles_of
 from dtree.engine.buffer cimport Buffer
+from dtree.engine.new_arrays cimport new_array
 from dtree.engine.nodes cimport FEW_CLASSES, Merger, Results
 from dtree.engine.scratch cimport room
-from dtree.engine.walk cimport address
 
 # A squared distance that is found by subtraction, and is below this, is rounding.
 cdef double LEAST_DISTANCE = 2.0 ** -48
@@ -28,27 +27,37 @@ def impurity_decrease(trees, Py_ssize_t n_columns, scales=None):
 
     With `scales`, each tree's decreases are scaled to add up to its own item, unless it has none.
     """
-    totals = np.zeros(n_columns)
-    own = totals if scales is None else np.zeros(n_columns)
-    cdef double* total_of = <double*>address(totals)
+    cdef double* total_of
+    totals = _zeros(n_columns, &total_of)
     cdef Ledger ledger = Ledger()
-    ledger.by_column, ledger.n_columns = <double*>address(own), n_columns
+    ledger.by_column, ledger.n_columns = total_of, n_columns
+    if scales is not None:
+        ledger.own = _zeros(n_columns, &ledger.by_column)
     for index, tree in enumerate(trees):
         ledger.add(tree)
         if scales is not None:
-            _move_scaled(ledger.by_column, total_of, n_columns, scales[index])
+            _add_scaled(ledger.by_column, total_of, n_columns, scales[index])
+            memset(ledger.by_column, 0, n_columns * sizeof(double))
     return totals
 
 
 def as_shares(amounts):
     """Each amount over their sum, or zeros if that is not positive."""
-    shares, own = np.zeros(len(amounts)), np.array(amounts, np.float64)
-    _move_scaled(<double*>address(own), <double*>address(shares), len(own), 1)
+    cdef Doubles given = doubles_of(amounts)
+    cdef double* share_of
+    shares = _zeros(given.size, &share_of)
+    _add_scaled(given.at, share_of, given.size, 1)
     return shares
 
 
-cdef void _move_scaled(double* amounts, double* totals, Py_ssize_t size, double scale) noexcept:
-    """Adds `amounts`, scaled to add up to `scale`, to `totals`, and leaves zeros. In a wide table most are."""
+cdef _zeros(Py_ssize_t size, double** items):
+    zeros = new_array(NPY_DOUBLE, size, items)
+    memset(items[0], 0, size * sizeof(double))
+    return zeros
+
+
+cdef void _add_scaled(const double* amounts, double* totals, Py_ssize_t size, double scale) noexcept:
+    """Adds `amounts`, scaled to add up to `scale`, to `totals`. In a wide table most are zero."""
     cdef double total = 0
     cdef Py_ssize_t i
     for i in range(size):
@@ -57,7 +66,6 @@ cdef void _move_scaled(double* amounts, double* totals, Py_ssize_t size, double 
     for i in range(size):
         if amounts[i] != 0:
             totals[i] += scale * (amounts[i] / total) if total > 0 else 0
-            amounts[i] = 0
 
 
 cdef struct Mean:
@@ -79,6 +87,7 @@ cdef struct Entry:
 @cython.final
 cdef class Ledger:
     cdef Merger merger
+    cdef object own  # the array behind `by_column`, where that is not the result
     cdef double* by_column
     cdef Py_ssize_t n_columns
     cdef Buffer memory, stack_memory, class_memory
@@ -93,10 +102,10 @@ cdef class Ledger:
 
     cdef int add(self, tree) except -1:
         cdef Merger merger = self.merger.of(tree)
-        cdef int32_t column, highest = 0
+        cdef int32_t column, last = min(self.n_columns, INT32_MAX) - 1, is_unknown = 0
         for column in merger.order.column.at[:merger.order.column.size]:
-            highest = max(highest, column)
-        if highest >= self.n_columns:
+            is_unknown |= column > last
+        if is_unknown:
             raise ValueError("A split asks about a column that does not exist.")
         if merger.by_node or merger.is_logarithmic:
             return self.add_any()

@@ -17,4 +17,4 @@ cdef class Order:
 
     cdef Order of(self, nodes)
     cdef tuple links(self)
-    cdef tuple questions(self, splits, double leaf_threshold)
+    cdef tuple questions(self, splits)

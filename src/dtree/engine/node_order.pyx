@@ -56,20 +56,19 @@ cdef class Order:
             depth[node + 1] = depth[self.rights[split]] = depth[node] + 1
         return links[0], links[1], links[2]
 
-    cdef tuple questions(self, splits, double leaf_threshold):
+    cdef tuple questions(self, splits):
+        """By node: the threshold, where missing values go, and the start and stop of the levels."""
         cdef Doubles threshold = doubles_of(splits.threshold)
         cdef Flags missing_left = flags_of(splits.missing_left)
         cdef Ints counts = ints_of(splits.level_counts)
         cdef Py_ssize_t size = self.column.size, split, node, n_sets = 0
         if not threshold.size == missing_left.size == self.n_splits:
             raise ValueError("Not every split has one question.")
-        thresholds, sides = np.empty(size), np.zeros(size, splits.missing_left.dtype)
+        thresholds, sides = np.zeros(size), np.zeros(size, splits.missing_left.dtype)
         bounds = np.zeros(size + 1, np.int64)
         cdef double* threshold_of = <double*>address(thresholds)
         cdef uint8_t* side_of = <uint8_t*>address(sides)
         cdef int64_t* bound_of = <int64_t*>address(bounds)
-        for node in range(size):
-            threshold_of[node] = leaf_threshold
         for split in range(self.n_splits):
             node = self.splits[split]
             threshold_of[node], side_of[node] = threshold.at[split], missing_left.at[split]

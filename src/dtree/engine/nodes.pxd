@@ -26,7 +26,7 @@ cdef class Merger:
     cdef Order order
     cdef Py_ssize_t width
     cdef bint is_logarithmic, lists_classes, by_node
-    cdef double unit
+    cdef double unit, per_weight
     cdef Ints n_rows, class_counts, classes
     cdef Doubles weight, impurity, values
     cdef Buffer result_memory, value_memory, stack_memory

@@ -4,7 +4,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtree.engine.tree import Splits, Tree
+from dtree.engine.tree import Tree
 
 class Nodes(NamedTuple):
     left: NDArray[np.int32]
@@ -22,9 +22,6 @@ class Nodes(NamedTuple):
     gain: NDArray[np.float64]
 
 def link(column: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
-def questions(
-    splits: Splits, leaf_threshold: float
-) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]: ...
 def statistics(
     tree: Tree, with_values: bool = ...
 ) -> tuple[

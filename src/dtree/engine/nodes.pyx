@@ -5,13 +5,15 @@ from collections import namedtuple
 import numpy as np
 
 cimport cython
-from libc.math cimport fabs, floor
+from libc.float cimport DBL_MIN
+from libc.math cimport fabs, floor, ilogb, ldexp
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from dtree.engine.arrays cimport Doubles, doubles_of, ints_of
+from dtree.engine.arrays cimport NPY_DOUBLE, Doubles, doubles_of, ints_of
 from dtree.engine.impurity cimport LOG, log_gain
+from dtree.engine.new_arrays cimport NPY_INT32, new_array
 from dtree.engine.node_order cimport Order
 from dtree.engine.scratch cimport room
 from dtree.engine.walk cimport address
@@ -20,6 +22,8 @@ from dtree.engine.walk cimport address
 cdef double WHOLE = 2.0 ** 52
 # A share times its weight misses the total that it came from by less than this part of it.
 cdef double SHARE_ROUNDING = 2.0 ** -50
+# Beyond this or its reciprocal, a weight times an impurity might leave the range of floats.
+cdef double EXTREME_WEIGHT = 2.0 ** 64
 
 Nodes = namedtuple(
     "Nodes",
@@ -33,16 +37,11 @@ def link(column):
     return Order().of(column).links()
 
 
-def questions(splits, double leaf_threshold):
-    """By node: the threshold, where missing values go, and the start and stop of the levels."""
-    return Order().of(splits.column).questions(splits, leaf_threshold)
-
-
 def expand(tree, with_values=True):
     """Returns the `Nodes` of a tree. Without values, which take nodes times classes, `value` has no rows."""
     cdef Merger merger = Merger().of(tree)
     return Nodes(
-        *merger.order.links(), tree.splits.column, *merger.order.questions(tree.splits, 0),
+        *merger.order.links(), tree.splits.column, *merger.order.questions(tree.splits),
         *merger.statistics(with_values),
     )
 
@@ -97,19 +96,19 @@ cdef class Merger:
         self.order.of(splits.column)
         self.is_logarithmic, self.lists_classes = family == LOG, classes is not None
         self.n_rows, self.weight, self.impurity = ints_of(n_rows), doubles_of(weight), doubles_of(impurity)
+        self.per_weight = 1
         self.values, self.by_node = doubles_of(values), self.n_rows.size == self.order.column.size
         if self.lists_classes:
             self.class_counts, self.classes = ints_of(class_counts), ints_of(classes)
         return self
 
     cdef tuple statistics(self, bint with_values):
-        size = self.order.column.size
-        n_rows, weight, impurity, gain = np.empty(size, np.int32), np.empty(size), np.empty(size), np.zeros(size)
+        cdef Py_ssize_t size = self.order.column.size
+        cdef Results results = Results(NULL, NULL, NULL, NULL, NULL)
+        n_rows, weight = new_array(NPY_INT32, size, &results.n_rows), new_array(NPY_DOUBLE, size, &results.weight)
+        impurity, gain = new_array(NPY_DOUBLE, size, &results.impurity), new_array(NPY_DOUBLE, size, &results.gain)
+        memset(results.gain, 0, size * sizeof(double))
         value = np.zeros((size if with_values else 0, self.width))
-        cdef Results results = Results(
-            <int32_t*>address(n_rows), <double*>address(weight), <double*>address(impurity),
-            <double*>address(gain), NULL,
-        )
         if with_values:
             results.value = <double*>address(value)
         with nogil:
@@ -117,7 +116,12 @@ cdef class Merger:
         return n_rows, weight, impurity, value, gain
 
     cdef Results in_scratch(self) except *:
-        """All but values, in memory that lasts until the next call. Leaves have no `gain`."""
+        """All but values, until the next call. Leaves have no `gain`, and weights may be in another unit."""
+        cdef double heaviest = 0, each
+        for each in self.weight.at[:1 if self.by_node else self.weight.size]:
+            heaviest = max(heaviest, each)
+        if heaviest and not 1 / EXTREME_WEIGHT < heaviest < EXTREME_WEIGHT:
+            self.per_weight = ldexp(1, -ilogb(max(heaviest, DBL_MIN)))
         cdef Py_ssize_t size = self.order.column.size
         cdef double* weight = <double*>room(&self.result_memory, size * (3 * sizeof(double) + sizeof(int32_t)))
         cdef Results results = Results(<int32_t*>(weight + 3 * size), weight, weight + size, weight + 2 * size, NULL)
@@ -149,8 +153,8 @@ cdef class Merger:
         cdef Py_ssize_t summary, node, i, place, start = 0, width = self.width
         for summary in range(self.n_rows.size):
             node = nodes[summary] if nodes else summary
-            results.n_rows[node], results.weight[node] = self.n_rows.at[summary], self.weight.at[summary]
-            results.impurity[node] = self.impurity.at[summary]
+            results.n_rows[node], results.impurity[node] = self.n_rows.at[summary], self.impurity.at[summary]
+            results.weight[node] = self.weight.at[summary] * self.per_weight
             if not results.value:
                 continue
             if not self.lists_classes:
@@ -161,7 +165,7 @@ cdef class Merger:
                 place = node * width + self.classes.at[i]
                 results.value[place] = self.values.at[i]
                 if totals:
-                    totals[place] = _total(self.values.at[i], self.weight.at[summary])
+                    totals[place] = _total(self.values.at[i], results.weight[node])
             start += self.class_counts.at[summary]
 
     cdef int compare_summaries(self, Results results) noexcept nogil:
@@ -215,7 +219,7 @@ cdef class Merger:
                 stop -= size
                 for i in range(size):
                     share = self.values.at[stop + i]
-                    starts[height][i] = Amount(share, _total(share, self.weight.at[leaf]), self.classes.at[stop + i])
+                    starts[height][i] = Amount(share, _total(share, results.weight[node]), self.classes.at[stop + i])
             else:
                 split, height = split - 1, height - 2
                 parent = _open_parent(results, node, self.order.rights[split])
@@ -269,7 +273,8 @@ cdef inline void _close_parent(
     Results results, Py_ssize_t node, Py_ssize_t right, Parent parent, double unit
 ) noexcept nogil:
     cdef double decrease = parent.decrease * unit
-    cdef double remaining = parent.left_share * results.impurity[node + 1] + parent.right_share * results.impurity[right]
+    cdef double on_left = results.impurity[node + 1], on_right = results.impurity[right]
+    cdef double remaining = parent.left_share * on_left + parent.right_share * on_right
     results.n_rows[node], results.weight[node] = results.n_rows[node + 1] + results.n_rows[right], parent.weight
     results.impurity[node], results.gain[node] = decrease + remaining, decrease * parent.weight
 

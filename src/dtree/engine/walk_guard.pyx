@@ -1,7 +1,7 @@
 """Checks every length and index in a stored tree, so that nothing which follows them has to."""
 
 from libc.float cimport DBL_MAX
-from libc.math cimport isnan
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t
 
 from dtree.engine.arrays cimport Doubles, Flags, Ints, doubles_of, flags_of, ints_of
@@ -73,7 +73,8 @@ cdef int _check_questions(splits, Ints column, Ints n_levels) except -1:
     cdef Flags missing_left = flags_of(splits.missing_left)
     cdef Py_ssize_t n_splits = column.size // 2, node = 0, split = 0, n_sets = 0, start = 0
     _require(threshold.size == missing_left.size == n_splits, "not every split has one question")
-    while split < n_splits:
+    cdef bint has_sets = not _are_within(threshold, -INFINITY, INFINITY)
+    while has_sets and split < n_splits:
         if isnan(threshold.at[split]) & (column.at[node] >= 0):
             _require(n_sets < counts.size, "a split on levels has no levels")
             _require(_is_run(levels, start, counts.at[n_sets], n_levels.at[column.at[node]]), "impossible levels")

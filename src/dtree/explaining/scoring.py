@@ -38,7 +38,7 @@ def scorer_of(model: Model, scoring: Any, X: Any, data: TrainingData, codes: NDA
 
 
 def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: Any = None) -> float:
-    """scikit-learn's `r2_score`, for targets of any size."""
+    """scikit-learn's `r2_score`, for targets and weights of any size."""
     y, predicted = (
         np.asarray(each, np.float64).reshape(len(each), -1) for each in (np.asarray(y), predicted)
     )
@@ -47,6 +47,9 @@ def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: Any = None)
             y = np.where(np.reshape(sample_weight, (-1, 1)) == 0, predicted, y)
         unit = unit_for(y, predicted, axis=0)
         y, predicted = in_unit(y, unit), in_unit(predicted, unit)
+    if sample_weight is not None:  # or a weight times a square might leave the range
+        weights = np.asarray(sample_weight, np.float64)
+        sample_weight = in_unit(weights, np.frexp(abs(weights).max(initial=0))[1])
     return r2_score(y, predicted, sample_weight=sample_weight)
 
 

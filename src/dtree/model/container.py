@@ -36,7 +36,7 @@ def write(file: File, header: Mapping[str, Any], arrays: dict[str, Packed]) -> N
 
 
 def read(file: File) -> tuple[dict[str, Any], dict[str, Packed]]:
-    """The header, and views of the arrays. No size in the file decides what is allocated."""
+    """The header, and the arrays. No size in the file decides what is allocated."""
     if isinstance(file, PATHS):
         with open(file, "rb", buffering=0) as stream:
             return read(stream)

@@ -24,14 +24,14 @@ def save(model: Model, file: File) -> None:
     """Writes a model to a path or a binary file object."""
     model.check()
     check_numbers(model)
-    arrays = join_trees(model.trees, narrow=True)
+    arrays = join_trees(model.trees)
     if model.combine == "sum":
         arrays["base"] = packed(model.base)
     if model.tree_weights is not None:
         arrays["tree_weights"] = packed(model.tree_weights)
     if model.calibrator is not None and (calibration := model.calibrator.get()) is not None:
         parts = {"floor": packed(calibration.floor), "multiples": packed(calibration.multiples)}
-        parts |= join_trees([calibration.factors], narrow=True)
+        parts |= join_trees([calibration.factors])
         arrays |= {_INTERVALS + name: part for name, part in parts.items()}
 
     classes: list[Any] = []
@@ -96,11 +96,11 @@ def load(file: File) -> Model:
 
 
 def _calibrator(arrays: dict[str, Packed], schema: Schema, n_outputs: int) -> Calibrator | None:
+    if _INTERVALS + "floor" not in arrays and _INTERVALS + "width" not in arrays:
+        return None
     own = {
         name.removeprefix(_INTERVALS): part for name, part in arrays.items() if name.startswith(_INTERVALS)
     }
-    if not own:
-        return None
     floor, multiples = (unpacked(own[name], np.float64) for name in ("floor", "multiples"))
     (factors,) = split_trees(own)
     calibration = Calibration(floor, factors, multiples.reshape(-1, len(floor)))

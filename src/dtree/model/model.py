@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from dtree.engine.tree import Tree
 from dtree.engine.units import tree_in_unit
 from dtree.engine.walk_guard import check_tree
 from dtree.model.links import LINKS, TWO_CLASS_LINKS, VALUE_LINKS
-from dtree.model.tree_arrays import join_trees, split_trees
+from dtree.model.tree_arrays import trees_from_bytes, trees_to_bytes
 from dtree.model.votes import as_votes
 from dtree.parameters import check_parameters, fraction
 from dtree.table import Schema, Table
@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 
 # Class shares that `predict` holds at once, so that labels never cost rows times classes.
 _MAX_SHARES = 2**21
-# Smaller trees are pickled sooner as parts of a few long arrays.
-_MOST_JOINED_NODES = 2_000
+# Smaller trees are pickled sooner as copies of their bytes than as arrays.
+_MOST_COPIED_NODES = 5_000
 # Sums up to this leave room for their differences, which Shapley values and shuffles take.
 _LARGEST_SUM_EXPONENT = 1000
+_NO_BASE = np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +64,7 @@ class Model:
     trees of width one, which take turns at the scores. "median" takes the weighted median."""
     link: str = "identity"
     """What turns scores into predictions: "identity", "exp", "logistic", "double_logistic" or "softmax"."""
-    base: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    base: NDArray[np.float64] = field(default_factory=lambda: _NO_BASE)
     """The scores before the first tree. Zeros if it is left out."""
     tree_weights: NDArray[np.float64] | None = None
     """For a median; or for votes, which are then added up and not averaged."""
@@ -75,7 +76,7 @@ class Model:
         object.__setattr__(self, "trees", tuple(self.trees))
         if not len(self.base):
             width = self.n_outputs if self.classes is None else sum(self.widths)
-            object.__setattr__(self, "base", np.broadcast_to(0.0, max(width, 0)))
+            object.__setattr__(self, "base", _zeros(max(width, 0)))
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """The label or number for each row of X; for several outputs, rows by outputs."""
@@ -220,9 +221,10 @@ class Model:
                 raise ValueError("A tree is damaged: its predictions do not match the model's outputs.")
             check_tree(tree, n_levels)
         self._check_combination(width)
-        labels = {each.label for each in self.schema.derived if isinstance(each, Lookup)} - {None}
-        if not labels.issubset(range(sizes[0] if sizes else 0)):
-            raise ValueError("A derived column holds the share of a class that the model does not have.")
+        for each in self.schema.derived:
+            label = each.label if isinstance(each, Lookup) else None
+            if label is not None and label not in range(sizes[0] if sizes else 0):
+                raise ValueError("A derived column holds the share of a class that the model does not have.")
         if self.calibrator is not None and (sizes is not None or not self.is_mean):
             raise ValueError("Only a mean of regression trees has intervals.")
         vars(self)["_has_passed"] = True
@@ -294,9 +296,12 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out everything cached."""
-        schema, trees, *rest = (getattr(self, each.name) for each in fields(self))
-        is_worth_a_copy = len(trees) > 2 and trees[0].n_nodes < _MOST_JOINED_NODES
-        return _restore, (schema, join_trees(trees) if is_worth_a_copy else trees, *rest)
+        is_worth_a_copy = self.trees and self.trees[0].n_nodes < _MOST_COPIED_NODES
+        trees = trees_to_bytes(self.trees) if is_worth_a_copy else self.trees
+        usual = (self.schema, trees, self.classes, self.n_outputs, self.combine, self.link)
+        if self.combine != "sum" and self.tree_weights is None and self.calibrator is None:
+            return _restore, usual
+        return _restore, (*usual, self.base, self.tree_weights, self.calibrator)
 
     @cached_property
     def _unit(self) -> int:
@@ -378,7 +383,7 @@ class Model:
             or len(self.trees) % self.n_scores
         ):
             raise ValueError("A sum needs a base and a tree per round for each of its scores.")
-        if self.combine != "sum" and (self.base.shape != (width,) or any(self.base)):
+        if self.combine != "sum" and (self.base.shape != (width,) or any(self.base.tolist())):
             raise ValueError("Only a sum starts from a base other than zeros.")
 
     def _require_classes(self) -> None:
@@ -401,7 +406,13 @@ def _largest_of(shares: NDArray[np.float64]) -> NDArray[np.integer]:
     return (shares[:, 1] > shares[:, 0]).view(np.uint8) if shares.shape[1] == 2 else shares.argmax(axis=1)
 
 
-def _restore(schema: Schema, trees: Sequence[Tree] | dict[str, Any], *rest: Any) -> Model:
-    model = Model(schema, split_trees(trees) if isinstance(trees, dict) else trees, *rest)
+@lru_cache(64)
+def _zeros(size: int) -> NDArray[np.float64]:
+    """Read-only, and in no memory: a size from a file has yet to be checked."""
+    return np.ndarray((size,), np.float64, bytes(8), 0, (0,))
+
+
+def _restore(schema: Schema, trees: tuple[Tree, ...] | list[list[Any]], *rest: Any) -> Model:
+    model = Model(schema, trees_from_bytes(trees) if isinstance(trees, list) else trees, *rest)
     model.check()
     return model

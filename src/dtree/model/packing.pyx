@@ -12,7 +12,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
-from dtree.engine.walk cimport address
+from dtree.engine.new_arrays cimport new_array
 
 Packed = tuple[str, bytes | memoryview]
 
@@ -26,6 +26,7 @@ cdef tuple NAMES = ("|i1", "|u1", "<i2", "<u2", "<f4", "<i4", "<i8", "<f8", "|b1
 cdef tuple DTYPES = tuple([np.dtype(name) for name in NAMES])
 cdef dict KINDS = {key: kind for kind, dtype in enumerate(DTYPES) for key in (dtype.str, dtype.type)}
 cdef Py_ssize_t[OTHER] SIZES = [dtype.itemsize for dtype in DTYPES]
+cdef int[OTHER] NUMPY_KINDS = [dtype.num for dtype in DTYPES]
 
 # Adding this leaves a small whole number in the low bits.
 cdef double SHIFT = 1.5 * 2.0 ** 52
@@ -33,6 +34,8 @@ cdef double SHIFT = 1.5 * 2.0 ** 52
 cdef enum:
     # Narrowing a smaller array saves next to nothing.
     FEWEST_BYTES = 256
+    # A view costs as much as a copy of this size.
+    MOST_COPIED_BYTES = 1000
     # Most arrays that do not fit a type show it within this many items.
     BLOCK = 128
 
@@ -41,25 +44,12 @@ ctypedef fused Wide:
     int64_t
     double
 
-ctypedef fused Source:
+ctypedef fused Narrow:
     int8_t
     uint8_t
     int16_t
     uint16_t
     float
-    int32_t
-    int64_t
-    double
-
-ctypedef fused Target:
-    int8_t
-    uint8_t
-    int16_t
-    uint16_t
-    float
-    int32_t
-    int64_t
-    double
 
 
 def is_storable(dtype):
@@ -95,16 +85,13 @@ cpdef unpacked(tuple packed, dtype=None):
         with np.errstate(invalid="ignore"):  # widening may meet a signalling NaN
             return np.frombuffer(content, name).astype(dtype or name, casting="safe")
 
-    cdef Py_buffer view
-    PyObject_GetBuffer(content, &view, PyBUF_SIMPLE)
-    cdef const void* items = view.buf  # which `content` keeps alive
-    cdef Py_ssize_t size = view.len // SIZES[<int>stored], i
-    PyBuffer_Release(&view)
-    array = np.empty(size, DTYPES[kind])
-    cdef void* target = address(array)
+    cdef const char* items
+    cdef Py_ssize_t size = _find_bytes(content, &items) // SIZES[<int>stored], i
+    cdef void* target
+    array = new_array(NUMPY_KINDS[<int>kind], size, &target)
     if kind == BOOL:
         for i in range(size):
-            (<uint8_t*>target)[i] = (<const uint8_t*>items)[i] != 0
+            (<uint8_t*>target)[i] = items[i] != 0
     elif stored == kind:
         memcpy(target, items, size * SIZES[<int>kind])
     elif kind == INT32:
@@ -129,18 +116,30 @@ def listing_of(dict arrays):
 
 def arrays_in(body, listing):
     """Cuts `body` into the arrays of a `listing`, which may come from anywhere."""
-    cdef Py_ssize_t start = 0, end = len(body), length, item_size
+    cdef const char* items
+    cdef Py_ssize_t start = 0, end = _find_bytes(body, &items), length, item_size, stop
     cdef dict arrays = {}
     for item in listing:
         name, dtype, length = item["name"], item["dtype"], item["length"]
         item_size = _item_size(dtype)
         if not item_size or not 0 <= length <= (end - start) // item_size:
             raise ValueError(f"Array {name!r} has an impossible type or length.")
-        arrays[name] = dtype, body[start:start + length * item_size]
-        start += length * item_size
+        stop = start + length * item_size
+        arrays[name] = dtype, (body[start:stop] if stop - start > MOST_COPIED_BYTES else <bytes>items[start:stop])
+        start = stop
     if start != end:
         raise ValueError("Its arrays do not fill it.")
     return arrays
+
+
+cdef inline Py_ssize_t _find_bytes(content, const char** items) except -1:
+    """Returns how many there are. The caller keeps `content` alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(content, &view, PyBUF_SIMPLE)
+    items[0] = <const char*>view.buf
+    cdef Py_ssize_t size = view.len
+    PyBuffer_Release(&view)
+    return size
 
 
 cdef inline bint _is_usual(Kind stored, Kind kind) noexcept:
@@ -171,15 +170,15 @@ cdef tuple _narrowed(const Wide* items, Py_ssize_t size):
     content = PyBytes_FromStringAndSize(NULL, size * SIZES[<int>kind])
     cdef void* target = PyBytes_AS_STRING(content)
     if kind == INT8:
-        _cast(items, <int8_t*>target, size)
+        _narrow_each(items, <int8_t*>target, size)
     elif kind == UINT8:
-        _cast(items, <uint8_t*>target, size)
+        _narrow_each(items, <uint8_t*>target, size)
     elif kind == INT16:
-        _cast(items, <int16_t*>target, size)
+        _narrow_each(items, <int16_t*>target, size)
     elif kind == UINT16:
-        _cast(items, <uint16_t*>target, size)
+        _narrow_each(items, <uint16_t*>target, size)
     else:
-        _cast(items, <float*>target, size)
+        _narrow_each(items, <float*>target, size)
     return NAMES[kind], content
 
 
@@ -221,20 +220,26 @@ cdef inline uint64_t _bits(double value) noexcept:
 
 cdef void _widen(const void* items, Kind kind, Wide* target, Py_ssize_t size) noexcept:
     if kind == INT8:
-        _cast(<const int8_t*>items, target, size)
+        _widen_each(<const int8_t*>items, target, size)
     elif kind == UINT8:
-        _cast(<const uint8_t*>items, target, size)
+        _widen_each(<const uint8_t*>items, target, size)
     elif kind == INT16:
-        _cast(<const int16_t*>items, target, size)
+        _widen_each(<const int16_t*>items, target, size)
     elif kind == UINT16:
-        _cast(<const uint16_t*>items, target, size)
+        _widen_each(<const uint16_t*>items, target, size)
     else:
-        _cast(<const float*>items, target, size)
+        _widen_each(<const float*>items, target, size)
 
 
-cdef inline void _cast(const Source* items, Target* target, Py_ssize_t size) noexcept:
-    cdef Source item
+cdef inline void _narrow_each(const Wide* items, Narrow* target, Py_ssize_t size) noexcept:
     cdef Py_ssize_t i
     for i in range(size):
-        memcpy(&item, <const char*>items + i * sizeof(Source), sizeof(Source))  # a file aligns nothing
-        target[i] = <Target>item
+        target[i] = <Narrow>items[i]
+
+
+cdef inline void _widen_each(const Narrow* items, Wide* target, Py_ssize_t size) noexcept:
+    cdef Narrow item
+    cdef Py_ssize_t i
+    for i in range(size):
+        memcpy(&item, <const char*>items + i * sizeof(Narrow), sizeof(Narrow))  # a file aligns nothing
+        target[i] = <Wide>item

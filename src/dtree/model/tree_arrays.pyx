@@ -1,4 +1,4 @@
-"""Trees as a few long packed arrays, and back. Storing an array costs more than most trees' share of it."""
+"""Trees as packed arrays, and back. Storing a NumPy array costs more than most trees' bytes do."""
 
 import numpy as np
 
@@ -6,8 +6,19 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.string cimport memcpy
 
-from dtree.engine.arrays cimport Doubles, Flags, Ints, doubles_of, flags_of, ints_of
-from dtree.engine.walk cimport address
+from dtree.engine.arrays cimport (
+    NPY_BOOL,
+    NPY_DOUBLE,
+    Doubles,
+    Flags,
+    Ints,
+    PyArray_DATA,
+    doubles_of,
+    flags_of,
+    ints_of,
+    ndarray,
+)
+from dtree.engine.new_arrays cimport NPY_INT32, new_array
 from dtree.model.packing cimport narrowed, unpacked
 
 from dtree.engine.tree import Impurity, Splits, Summaries, Tree
@@ -37,8 +48,8 @@ cdef dict FAMILIES = {family.value: family for family in Impurity}
 cdef object new_tuple = tuple.__new__
 
 
-def join_trees(trees, bint narrow=False):
-    """With `narrow`, the trees' own arrays take the smallest types that lose nothing."""
+def join_trees(trees):
+    """For a file: a few long arrays, in the smallest types that lose nothing."""
     cdef Py_ssize_t n_trees = len(trees), index, place
     cdef bytes widths = _blank(4 * n_trees), families = _blank(n_trees), units = _blank(8 * n_trees)
     cdef list by_tree = []
@@ -53,7 +64,7 @@ def join_trees(trees, bint narrow=False):
         parts = [fields[place] for fields in by_tree]
         if parts[0] is not None:
             content, ends = _joined(parts, dtype)
-            arrays[name] = narrowed((stored_as, content)) if narrow else (stored_as, content)
+            arrays[name] = narrowed((stored_as, content))
             arrays[ends_name] = "<i8", ends
     return arrays
 
@@ -69,12 +80,56 @@ def split_trees(dict arrays):
         _parts(name, unpacked(arrays[name], dtype), arrays[ends_name], n_trees) if name in arrays else [None] * n_trees
         for name, ends_name, dtype, _ in FIELDS
     ]
-    cdef list trees = [], fields, parts
-    for index in range(n_trees):
-        fields = [parts[index] for parts in by_field]
-        splits, summaries = new_tuple(Splits, fields[:N_SPLIT_FIELDS]), new_tuple(Summaries, fields[N_SPLIT_FIELDS:])
-        trees.append(new_tuple(Tree, (splits, summaries, widths[index], FAMILIES[families[index]], float(units[index]))))
+    cdef list parts
+    return [
+        _tree([parts[index] for parts in by_field], widths[index], families[index], units[index])
+        for index in range(n_trees)
+    ]
+
+
+def trees_to_bytes(trees):
+    """For a pickle: a list for each tree, of plain numbers and the bytes of its arrays."""
+    cdef list plain = [], items
+    cdef const void* start
+    cdef Py_ssize_t n_bytes
+    for splits, summaries, width, family, unit in trees:
+        items = [width, int(family), unit]
+        for array, (_, _, dtype, _) in zip(splits + summaries, FIELDS):
+            if array is not None:
+                n_bytes = _find(array, dtype, &start) * _item_size(dtype)
+                items.append(PyBytes_FromStringAndSize(<const char*>start, n_bytes))
+        plain.append(items)
+    return plain
+
+
+def trees_from_bytes(list plain):
+    """The inverse."""
+    cdef list trees = [], items, fields
+    cdef Py_ssize_t place
+    for items in plain:
+        width, family, unit = items[:3]
+        fields = [None] * len(FIELDS)
+        for place in range(min(len(items) - 3, len(FIELDS))):
+            fields[place] = _array_of(items[3 + place], FIELDS[place][2])
+        trees.append(_tree(fields, width, family, unit))
     return trees
+
+
+cdef _array_of(bytes content, dtype):
+    cdef void* items
+    cdef Py_ssize_t size = len(content) // _item_size(dtype)
+    array = new_array(NPY_INT32 if dtype is INT32 else NPY_DOUBLE if dtype is FLOAT64 else NPY_BOOL, size, &items)
+    memcpy(items, <const char*>content, size * _item_size(dtype))
+    return array
+
+
+cdef _tree(list fields, width, family, unit):
+    splits, summaries = new_tuple(Splits, fields[:N_SPLIT_FIELDS]), new_tuple(Summaries, fields[N_SPLIT_FIELDS:])
+    return new_tuple(Tree, (splits, summaries, width, FAMILIES[family], float(unit)))
+
+
+cdef inline Py_ssize_t _item_size(dtype) noexcept:
+    return 4 if dtype is INT32 else 8 if dtype is FLOAT64 else 1
 
 
 cdef inline bytes _blank(Py_ssize_t n_bytes):
@@ -83,7 +138,7 @@ cdef inline bytes _blank(Py_ssize_t n_bytes):
 
 cdef tuple _joined(list parts, dtype):
     """The bytes of them all, and of where each ends."""
-    cdef Py_ssize_t item_size = 4 if dtype is INT32 else 8 if dtype is FLOAT64 else 1, index, size, end = 0
+    cdef Py_ssize_t item_size = _item_size(dtype), index, size, end = 0
     cdef bytes ends = _blank(8 * len(parts))
     cdef const void* items
     for index, part in enumerate(parts):
@@ -117,7 +172,7 @@ cdef inline Py_ssize_t _find(array, dtype, const void** items) except -1:
 
 cdef list _parts(name, values, tuple packed_ends, Py_ssize_t n_trees):
     ends = unpacked(packed_ends, INT64)
-    cdef const int64_t* end_of = <int64_t*>address(ends)
+    cdef const int64_t* end_of = <int64_t*>PyArray_DATA(<ndarray>ends)
     cdef Py_ssize_t start = 0, size = len(values), index
     cdef list parts = []
     for index in range(len(ends)):
