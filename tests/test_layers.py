@@ -9,7 +9,8 @@ import pytest
 PACKAGE = Path(__file__).resolve().parents[1] / "src" / "dtree"
 IMPORT = re.compile(r"^\s*(?:from ([\w.]+) c?import |c?import ([\w.]+))", re.MULTILINE)
 OUTSIDE = {"cpython", "cython", "libc", "numpy", *sys.stdlib_module_names}
-MAY_IMPORT = {"table": ("dtree.table",), "engine": ("dtree.table", "dtree.engine")}
+LAYERS = ["table", "engine", "model", "explaining", "export"]
+MAY_IMPORT = {layer: tuple(f"dtree.{each}" for each in LAYERS[:stop]) for stop, layer in enumerate(LAYERS, 1)}
 
 
 @pytest.mark.parametrize("layer", sorted({path.parent.name for path in PACKAGE.glob("**/*.pyx")}))
