@@ -86,7 +86,9 @@ class BaseTree(ModelEstimator):
     @property
     def tree_(self) -> TreeView:
         """The nodes, as read-only arrays under scikit-learn's names."""
-        return self._view("tree", lambda: TreeView(self._model))
+        # Loops over nodes read this again and again.
+        known = getattr(self, "_views", {}).get("tree")
+        return known or self._view("tree", lambda: TreeView(self._model))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """In a notebook, a fitted tree draws itself."""
