@@ -109,3 +109,9 @@ def test_nodes_that_form_no_tree_are_refused(size):
         else:
             with pytest.raises(ValueError, match="do not form a tree"):
                 link(is_split - 1)
+
+
+def test_counts_of_rows_that_no_table_has_do_not_overflow():
+    tree = weighted_tree(2, 2, True)
+    tree.summaries.n_rows[:] = 2**31 - 1
+    assert (expand(tree).n_rows == 2**31 - 1).all()

@@ -7,7 +7,7 @@ import numpy as np
 cimport cython
 from libc.float cimport DBL_MIN
 from libc.math cimport fabs, floor, ilogb, ldexp
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -275,7 +275,8 @@ cdef inline void _close_parent(
     cdef double decrease = parent.decrease * unit
     cdef double on_left = results.impurity[node + 1], on_right = results.impurity[right]
     cdef double remaining = parent.left_share * on_left + parent.right_share * on_right
-    results.n_rows[node], results.weight[node] = results.n_rows[node + 1] + results.n_rows[right], parent.weight
+    cdef int64_t n_rows = <int64_t>results.n_rows[node + 1] + results.n_rows[right]  # a file may claim any
+    results.n_rows[node], results.weight[node] = <int32_t>min(n_rows, INT32_MAX), parent.weight
     results.impurity[node], results.gain[node] = decrease + remaining, decrease * parent.weight
 
 
