@@ -37,8 +37,8 @@ cdef class Layout:
     cdef readonly Py_ssize_t block_rows  # the most that suit the caches
     cdef readonly Py_ssize_t most_steps  # that one row can take in all trees
     cdef LeafValues leaf_values
-    cdef uint32_t[::1] roots  # and lastly the number of nodes
-    cdef uint32_t[::1] level_pool
+    cdef uint32_t* roots  # and lastly the number of nodes
+    cdef uint32_t* level_pool
     cdef Py_ssize_t tile_size  # in `Block.tiles`
     cdef bint follows_strides  # and so needs only the first source of a matrix
     cdef list memory  # what the pointers of a layout point into

@@ -21,7 +21,8 @@ cdef class PackedLayout(Layout):
     cdef Detour* detours
     cdef uint32_t[::1] origins  # each node's place in the plain layout
     cdef uint8_t[::1] rarity  # by node: one training row in this many reaches it; zero at a leaf
-    cdef Py_ssize_t[::1] pool_starts, first_detours  # of each tree, and lastly the end
+    cdef const Py_ssize_t* pool_starts  # of each tree, and lastly the end
+    cdef Py_ssize_t[::1] first_detours  # likewise
     cdef readonly Py_ssize_t n_detours
 
     cdef void place(self, PlainLayout plain, Py_ssize_t tree, Ints n_rows, Unplaced* drafts) noexcept

@@ -37,13 +37,14 @@ cdef class PackedLayout(Layout):
         self.n_nodes, self.most_steps = n_nodes, plain.most_steps
         self.n_trees, self.n_columns, self.roots = plain.n_trees, plain.n_columns, plain.roots
         self.leaf_values, self.level_pool, self.slots = plain.leaf_values, plain.level_pool, slots
+        self.memory.append(plain.shared)
         self.tile_size = slots.size * TILE_ROWS
         self.pool_starts, self.first_detours = plain.pool_starts, np.zeros(self.n_trees + 1, np.intp)
         self.width = plain.width
         self.nodes = <PackedNode*>self.allocate(n_nodes * sizeof(PackedNode))
         self.detours = <Detour*>self.allocate(n_nodes // 2 * sizeof(Detour))
         self.origins, self.rarity = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint8)
-        self.packed = Packed(self.nodes, self.detours, &self.level_pool[0])
+        self.packed = Packed(self.nodes, self.detours, self.level_pool)
         self.nodes[NOWHERE] = packed_stop(LEAF_SLOT, NOTHING)
 
         scratch = np.empty(plain.largest * sizeof(Unplaced), np.uint8)

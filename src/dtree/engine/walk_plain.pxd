@@ -16,9 +16,11 @@ cdef class PlainLayout(Layout):
     cdef Py_ssize_t n_splits, pool_size, spare_words
     cdef readonly double mean_steps  # that a training row takes in all trees
     cdef readonly Py_ssize_t largest  # the most nodes in a tree
-    cdef uint8_t[::1] is_asked  # by column
-    cdef int32_t[::1] highest_levels  # by column, of those that any split lists
-    cdef Py_ssize_t[::1] pool_starts  # of each tree, and lastly the end
+    cdef readonly Py_ssize_t n_columns_asked
+    cdef object is_asked  # an array, by column
+    cdef int32_t* highest_levels  # by column, of those that any split lists
+    cdef Py_ssize_t* pool_starts  # of each tree, and lastly the end
+    cdef object shared  # the memory that other layouts go on to use: all but the nodes and the splits
 
     cdef void append(self, const StoredTree* tree, uint32_t root, uint32_t* scratch) noexcept
     cdef void ask(self, const StoredTree* tree, uint32_t root) noexcept

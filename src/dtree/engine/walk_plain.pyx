@@ -7,9 +7,9 @@ from libc.math cimport NAN, isnan
 from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from dtree.engine.arrays cimport Ints, doubles_of, flags_of, ints_of
+from dtree.engine.arrays cimport Ints, PyArray_DATA, doubles_of, flags_of, ints_of, ndarray
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.walk cimport Block, Chunk, Layout, Span, address
+from dtree.engine.walk cimport Block, Chunk, Layout, Span
 from dtree.engine.walk_kernels cimport (
     FLAG_BITS, LEVELS_IN_MASK, MAX_WALKS, MIN_CROWD, MISSING_LEFT, NOWHERE, ON_LEVELS, LevelSet, PlainNode,
     Walks, stream_in,
@@ -40,7 +40,7 @@ cdef class PlainLayout(Layout):
     def __init__(self, trees, Py_ssize_t n_columns):
         trees = tuple(trees)
         stored_memory = np.zeros(len(trees) * sizeof(StoredTree), np.uint8)
-        cdef StoredTree* stored = <StoredTree*>address(stored_memory)
+        cdef StoredTree* stored = <StoredTree*>PyArray_DATA(stored_memory)
         cdef StoredTree* tree = stored
         cdef Py_ssize_t n_nodes = NOWHERE + 1, n_listed = 0, n_sets = 0, n_leaves = 0, n_values = 0
         for each in trees:
@@ -55,17 +55,19 @@ cdef class PlainLayout(Layout):
         # the pool outgrows its indices.
         self.spare_words = min((WORDS_PER_LEVEL - 1) * n_listed, MAX_NODES)
         self.n_trees, self.n_nodes, self.n_columns = len(trees), n_nodes, n_columns
-        self.roots = np.empty(self.n_trees + 1, np.uint32)
         self.width, self.follows_strides = trees[0].width, True
         self.leaf_values = LeafValues(self.n_trees, n_leaves, n_values, self.width, stored.classes.size > 0)
-        self.level_pool = np.zeros(n_listed + n_sets + self.spare_words + 1, np.uint32)
-        self.pool_starts = np.zeros(self.n_trees + 1, np.intp)
-        self.nodes = <PlainNode*>self.allocate(self.n_nodes * sizeof(PlainNode))
-        self.splits = <uint32_t*>self.allocate((self.n_nodes // 2 + 1) * sizeof(uint32_t))
-        self.is_asked, self.highest_levels = np.zeros(n_columns, np.uint8), np.zeros(n_columns, np.int32)
+        cdef Py_ssize_t n_words = self.n_trees + 1 + n_columns + n_listed + n_sets + self.spare_words + 1
+        self.shared = np.zeros(self.n_trees + 2 + n_words // 2, np.int64)
+        self.pool_starts = <Py_ssize_t*>PyArray_DATA(self.shared)
+        self.roots = <uint32_t*>(self.pool_starts + self.n_trees + 1)
+        self.highest_levels = <int32_t*>(self.roots + self.n_trees + 1)
+        self.level_pool = <uint32_t*>(self.highest_levels + n_columns)
+        self.nodes = <PlainNode*>self.allocate(n_nodes * sizeof(PlainNode) + (n_nodes // 2 + 1) * sizeof(uint32_t))
+        self.splits, self.is_asked = <uint32_t*>(self.nodes + n_nodes), np.zeros(n_columns, np.uint8)
         _make_leaf(self.nodes + NOWHERE, NOTHING)
         scratch = np.empty(3 * self.largest + 4, np.uint32)
-        cdef uint32_t* words = <uint32_t*>address(scratch)
+        cdef uint32_t* words = <uint32_t*>PyArray_DATA(scratch)
         cdef Py_ssize_t index
         self.roots[0] = NOWHERE + 1
         for index in range(self.n_trees):
@@ -73,10 +75,6 @@ cdef class PlainLayout(Layout):
             self.roots[index + 1] = self.roots[index] + stored[index].column.size
             self.pool_starts[index + 1] = self.pool_size
         self.block_rows = max(BLOCK_VALUES // n_columns, MAX_WALKS // self.n_trees, MIN_BLOCK_ROWS)
-
-    @property
-    def n_columns_asked(self):
-        return np.count_nonzero(self.is_asked)
 
     cdef void append(self, const StoredTree* tree, uint32_t root, uint32_t* scratch) noexcept:
         """`scratch` has three words for each node, and four more."""
@@ -103,14 +101,15 @@ cdef class PlainLayout(Layout):
         cdef const uint32_t* splits = self.splits + self.n_splits
         cdef const int32_t* level_count = tree.level_counts.at
         cdef const int32_t* levels = tree.levels.at
-        cdef uint8_t* is_asked = &self.is_asked[0]
-        cdef Py_ssize_t split
+        cdef uint8_t* is_asked = <uint8_t*>PyArray_DATA(<ndarray>self.is_asked)
+        cdef Py_ssize_t split, n_new = 0
         cdef uint32_t column
         cdef PlainNode* node
         for split in range(tree.threshold.size):
             node, column = self.nodes + splits[split], tree.column.at[splits[split] - root]
             node.question = column << FLAG_BITS | MISSING_LEFT * (tree.missing_left.at[split] != 0)
             node.threshold = tree.threshold.at[split]
+            n_new += not is_asked[column]
             is_asked[column] = True
             if isnan(tree.threshold.at[split]):
                 node.question |= ON_LEVELS
@@ -119,6 +118,7 @@ cdef class PlainLayout(Layout):
                     self.highest_levels[column] = max(self.highest_levels[column], levels[level_count[0] - 1])
                 levels += level_count[0]
                 level_count += 1
+        self.n_columns_asked += n_new
         self.n_splits += tree.threshold.size
 
     cdef LevelSet pool_levels(self, const int32_t* levels, Py_ssize_t n_listed) noexcept:
@@ -147,14 +147,14 @@ cdef class PlainLayout(Layout):
         cdef Py_ssize_t tree
         for tree in range(chunk.trees.size):
             active_kernels().walk.sift_plain(
-                self.nodes, &self.level_pool[0], block.sources, block.column_stride,
+                self.nodes, self.level_pool, block.sources, block.column_stride,
                 block.rows.first + chunk.rows.first, chunk.rows.size, self.roots[chunk.trees.first + tree],
                 nodes + tree * chunk.rows.size,
             )
 
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
         active_kernels().walk.descend_plain(
-            self.nodes, &self.level_pool[0], block.sources, block.column_stride,
+            self.nodes, self.level_pool, block.sources, block.column_stride,
             block.rows.first + chunk.rows.first, walks,
         )
 
@@ -163,16 +163,22 @@ cdef class PlainLayout(Layout):
 
 
 cdef int _find_arrays(tree, StoredTree* stored) except -1:
-    splits, summaries = tree.splits, tree.summaries
-    stored.column, stored.threshold = ints_of(splits.column), doubles_of(splits.threshold)
-    stored.missing_left, stored.level_counts = flags_of(splits.missing_left), ints_of(splits.level_counts)
-    if stored.level_counts.size:
-        stored.levels = ints_of(splits.levels)
-    stored.n_rows, stored.values = ints_of(summaries.n_rows), doubles_of(summaries.values)
-    classes = summaries.classes
+    splits, summaries, _, _, _ = _as_tuple(tree)
+    column, threshold, missing_left, level_counts, levels = _as_tuple(splits)
+    n_rows, _, _, values, class_counts, classes = _as_tuple(summaries)
+    stored.column, stored.threshold = ints_of(column), doubles_of(threshold)
+    stored.missing_left, stored.level_counts = flags_of(missing_left), ints_of(level_counts)
+    stored.levels, stored.n_rows, stored.values = ints_of(levels), ints_of(n_rows), doubles_of(values)
     if classes is not None:
-        stored.class_counts, stored.classes = ints_of(summaries.class_counts), ints_of(classes)
+        stored.class_counts, stored.classes = ints_of(class_counts), ints_of(classes)
     return 0
+
+
+cdef inline tuple _as_tuple(named):
+    """Unpacking a plain tuple is ten times quicker than asking for its fields."""
+    if not isinstance(named, tuple):
+        raise TypeError("A tree is made of named tuples.")
+    return <tuple>named
 
 
 cdef void _link(

@@ -99,7 +99,7 @@ cdef class ShallowLayout(Layout):
         if not split.question & MISSING_LEFT:
             for level in range(last_level + 1):
                 answers[level] |= bit
-        flip_levels(answers, bit, split.levels, &plain.level_pool[0])
+        flip_levels(answers, bit, split.levels, plain.level_pool)
         return Move(given.latest, bit, 0, 0)
 
     cdef size_t cells_for(self, Py_ssize_t n_rows) noexcept nogil:

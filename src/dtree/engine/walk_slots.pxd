@@ -20,7 +20,7 @@ cdef class Slots:
     cdef bint for_packing
     cdef Slot* each
     cdef list memory
-    cdef int32_t[::1] highest_levels  # by column
+    cdef const int32_t* highest_levels  # by column
     cdef tuple plans  # what the next two point into, until all splits have been placed
     cdef ColumnPlan* columns
     cdef int32_t* ranks  # of all thresholds, column by column in the order of the nodes

@@ -56,7 +56,7 @@ cdef class Slots:
                 thresholds[plan.next_rank] = plain.nodes[node].threshold
                 plan.next_rank += 1
 
-        self.memory = [np.zeros(most_slots * sizeof(Slot), np.uint8)]
+        self.memory = [np.zeros(most_slots * sizeof(Slot), np.uint8), plain.shared]
         self.each, self.size = <Slot*>PyArray_DATA(self.memory[0]), N_STOP_SLOTS
         for column in range(plain.n_columns):
             plan = self.columns + column
