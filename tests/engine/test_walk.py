@@ -31,7 +31,7 @@ def assert_naive_results(layouts, trees, X, columns=None):
         for name in simd.AVAILABLE:
             simd.use(name)
             for layout in layouts:
-                totals, leaves = np.zeros(expected_mean.shape), np.zeros_like(expected_leaves)
+                totals, leaves = np.full(expected_mean.shape, np.nan), np.zeros_like(expected_leaves)
                 for start, stop in [(0, len(X) // 30), (len(X) // 30, len(X))]:
                     layout.mean(X if columns is None else columns, totals, start, stop)
                     layout.apply(X if columns is None else columns, leaves, start, stop)
@@ -119,6 +119,16 @@ def test_small_trees_asked_of_all_rows_give_the_naive_bits(n_rows):
     assert layout.is_usable
     totals = np.zeros(n_rows)
     layout.add(X, totals, 1, 0, n_rows)
+    assert_array_equal(totals / len(trees), naive_walk.mean(trees, X)[:, 0])
+
+
+def test_small_trees_may_ask_about_more_columns_than_can_be_packed():
+    rng, n_levels = np.random.default_rng(10), [0] * 6000
+    trees = [random_tree(rng, random_shape(rng, 250), n_levels, [0.0, 1.0]) for _ in range(40)]
+    X, layout, totals = rng.normal(size=(3, 6000)), ShallowLayout(PlainLayout(trees, 6000)), np.zeros(3)
+    assert layout.is_usable
+    assert layout.n_slots > 4096
+    layout.add(X, totals, 1, 0, 3)
     assert_array_equal(totals / len(trees), naive_walk.mean(trees, X)[:, 0])
 
 

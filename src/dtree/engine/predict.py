@@ -29,7 +29,7 @@ _STEPS_PER_BLOCK = 200_000_000
 _STEPS_TO_FILL_A_SLOT = 1.6
 _STEPS_TO_FILL_A_SLOT_FOR_FEW_ROWS = 8
 _STEPS_TO_PACK_A_NODE = 20
-_STEPS_TO_PACK_A_COLUMN = 4000
+_STEPS_TO_PACK_A_COLUMN = 2000
 # Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
 _MIN_SHALLOW_ROWS = 32
 # With its idling and adding, a walk through a tree of the shallow layout's size takes about this long.

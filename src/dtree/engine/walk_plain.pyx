@@ -154,7 +154,7 @@ cdef class PlainLayout(Layout):
 
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
         active_kernels().walk.descend_plain(
-            self.nodes, self.level_pool, block.sources, block.column_stride,
+            self.nodes, self.level_pool if self.pool_size else NULL, block.sources, block.column_stride,
             block.rows.first + chunk.rows.first, walks,
         )
 
