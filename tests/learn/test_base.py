@@ -127,6 +127,8 @@ def test_a_raw_frame_fits_and_one_row_agrees_with_the_batch(kind):
     assert_array_equal(fitted.predict(X).round(), y)
     row = X.iloc[1].to_dict()
     assert fitted.predict_one(row) == fitted.predict(X)[1]
+    del row["name"]
+    assert fitted.predict_one(row) == fitted.predict(X.drop(columns="name"))[1] == fitted.predict(X)[1]
     if is_classifier(fitted):
         assert_array_equal(fitted.predict_proba_one(row), fitted.predict_proba(X)[1])
 

@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
 from dtree.engine import predict
 from dtree.engine.walk_packed import PackedLayout
-from dtree.table import Table
+from dtree.table import Schema, Table
 from tests.engine import naive_walk
 from tests.model.models import KINDS, combined, random_model, rows
 
@@ -48,6 +49,39 @@ def test_one_row_gives_the_bits_of_the_batch(kind):
             assert_array_equal(model.predict_one(given), label)
             if model.classes is not None:
                 assert_array_equal(np.hstack(model.predict_proba_one(given)), shares)
+
+
+@pytest.mark.parametrize("n_rows", [1, 40, 300])
+@pytest.mark.parametrize("scores_per_run", [1, 1000, 10**6])
+@pytest.mark.parametrize("combine", ["sum", "three sums", "vote"])
+def test_each_stage_has_the_bits_of_a_model_that_ends_there(monkeypatch, combine, scores_per_run, n_rows):
+    monkeypatch.setattr(predict, "_SCORES_PER_RUN", scores_per_run)
+    monkeypatch.setattr(predict, "_MIN_FIRST_SHALLOW_WALKS", 0)
+    model = {
+        "sum": replace(random_model(combine="sum", n_trees=15), base=np.array([0.1])),
+        "three sums": replace(
+            random_model(combine="sum", n_trees=15),
+            classes=[np.arange(3)],
+            link="softmax",
+            base=np.arange(3) / 7,
+        ),
+        "vote": random_model(*KINDS["many classes"], "vote"),
+    }[combine]
+    table, per_round = model.read(rows(n_rows)), 3 if combine == "three sums" else 1
+    ends = range(per_round, len(model.trees) + 1, per_round)
+    expected = np.array([replace(model, trees=model.trees[:end]).scores(table) for end in ends])
+    stages = []
+    for run in model.staged_scores(table):
+        stages.append(run.copy())
+        run[:] = np.nan  # a caller may write to what it was given
+    assert np.concatenate(stages).tobytes() == expected.tobytes()
+
+
+def test_a_wide_polars_frame_predicts_as_its_matrix_does():
+    X = np.tile(rows(), 50)
+    model = replace(random_model(), schema=Schema.of_numbers(150))
+    assert model.columns_asked == [0, 1, 2]
+    assert_array_equal(model.predict(pl.from_numpy(X, orient="row")), naive_walk.mean(model.trees, X)[:, 0])
 
 
 def test_one_prediction_is_a_python_scalar():

@@ -6,12 +6,13 @@ from collections import defaultdict, namedtuple
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from dtree.table import Schema
+from dtree.table import Column, Kind, Schema
 from tests.table.reading import FRAMES, fit, frame, matrix, read, schema_of
 
 nan = np.nan
@@ -46,6 +47,69 @@ def test_an_exact_name_beats_a_similar_one(people):
 def test_a_missing_or_duplicated_column_is_named(people, labels, message):
     with pytest.raises(ValueError, match=message):
         people.read(pd.DataFrame([[1, 2, 3]], columns=labels))
+
+
+WITH_IDS = Schema(
+    (Column("ID", Kind.IGNORED), Column("id"), Column("note", Kind.IGNORED), Column("age")), True
+)
+
+
+@pytest.mark.parametrize("library", FRAMES)
+@pytest.mark.parametrize("n_rows", SIZES)
+def test_a_frame_may_leave_ignored_columns_out(library, n_rows):
+    X = FRAMES[library]({"age": [5] * n_rows, "id": [7] * n_rows})
+    assert_array_equal(matrix(WITH_IDS.read(X)), [[nan, 7, nan, 5]] * n_rows)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"age": 5, "id": 7},
+        {"AGE": 5, "id": 7, "note": "late"},
+        pd.Series({"age": 5, "id": 7}),
+        namedtuple("Row", "age id")(5, 7),
+        ["x1", 7, "late", 5],
+    ],
+)
+def test_a_row_may_leave_ignored_columns_out(row):
+    assert_array_equal(WITH_IDS.read_row(row), [nan, 7, nan, 5])
+
+
+def test_an_ignored_column_does_not_stand_in_for_one_that_is_needed():
+    with pytest.raises(ValueError, match=r"fitted on: 'id'\. It has"):
+        WITH_IDS.read_row({"ID": 3, "age": 5})
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("n_rows", SIZES)
+def test_a_wide_frame_gives_the_columns_asked_and_is_still_checked_in_the_others(library, n_rows):
+    values = np.arange(n_rows * 150).reshape(n_rows, 150)
+    columns = {f"x{index}": values[:, index].astype([int, np.float32][index % 2]) for index in range(150)}
+    schema, reordered = Schema.of_numbers(150, columns), dict(reversed(columns.items()))
+    table = matrix(schema.read(FRAMES[library](reordered), asked=lambda: [3, 140]))
+    assert_array_equal(table[:, [3, 140]], values[:, [3, 140]])
+    assert np.isnan(table[:, 4]).all()
+    with pytest.raises(ValueError, match="Column 'x4' held numbers"):
+        schema.read(FRAMES[library](reordered | {"x4": ["four"] * n_rows}), asked=lambda: [3, 140])
+
+
+def test_batches_that_share_a_category_dtype_each_get_their_own_codes_and_warnings():
+    schema = schema_of(["a", "b", "c"])
+    X = frame(pd.Categorical(["c", "a"] * 100 + ["new", "b"] * 100))
+    other = frame(pd.Categorical(["c", "a"] * 100, categories=["c", "new", "b", "a"]))
+    for _ in range(2):
+        for batch in X[:200], X[:200], other:
+            assert_array_equal(matrix(schema.read(batch))[:, 0], [2, 0] * 100)
+        with pytest.warns(UserWarning, match="'new'"):
+            assert_array_equal(matrix(schema.read(X[200:]))[:, 0], [nan, 1] * 100)
+
+
+@pytest.mark.parametrize("values", [["c", None, "a"], ["c", "a"], [None]])
+def test_a_long_polars_categorical_is_read_by_value(values):
+    elsewhere = pl.Series([f"level {index}" for index in range(10_000)], dtype=pl.Categorical)
+    X = frame(pl.Series(values * 5000, dtype=elsewhere.dtype))
+    codes = [{"a": 0, "c": 2, None: nan}[value] for value in values]
+    assert_array_equal(matrix(schema_of(["a", "b", "c"]).read(X))[:, 0], codes * 5000)
 
 
 def test_a_name_that_resembles_two_is_neither():

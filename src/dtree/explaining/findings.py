@@ -17,7 +17,6 @@ from dtree.engine.tree import Impurity
 from dtree.explaining.assessment import Assessment
 from dtree.explaining.importance import impurity_importance
 from dtree.explaining.outline import Outline
-from dtree.explaining.source import columns_asked
 from dtree.explaining.wording import counted, listed, percent
 from dtree.table import Column, Kind, Table
 
@@ -240,7 +239,7 @@ def _identifiers(test: Assessment) -> Iterator[Finding]:
         for index in _probed_columns(test)
         if _looks_like_identifier(names[index], columns[index], test.table.column(index))
     ]
-    asked = set(columns_asked(test.model))
+    asked = set(test.model.columns_asked)
     used = [names[index] for index in suspects if index in asked]
     unused = [names[index] for index in suspects if index not in asked] + ignored
     if not used and not unused:

@@ -12,7 +12,7 @@ from dtree.engine.shuffles import Shuffler
 from dtree.engine.threads import thread_count
 from dtree.explaining.out_of_bag import bags_of
 from dtree.explaining.scoring import scorer_of
-from dtree.explaining.source import columns_asked, model_of
+from dtree.explaining.source import model_of
 from dtree.model import Model
 from dtree.model.held_out import read_held_out
 from dtree.parameters import FLAG, NONE, NONZERO_INTEGER, check_parameters, instance, integer
@@ -129,7 +129,7 @@ def _shuffled(
     model: Model, table: Table, orders: Iterator[NDArray[np.intp]]
 ) -> Iterator[tuple[tuple[int, int], Table]]:
     """Each column and repeat, and the table with that shuffle. Derived columns follow their sources."""
-    asked = {index: table.column(index) for index in columns_asked(model)}
+    asked = {index: table.column(index) for index in model.columns_asked}
     unread = no_values(table.n_rows)
     columns = [asked.get(index, unread) for index in range(model.n_features_in_)]
     for repeat, order in enumerate(orders):

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from dtree.model import Model
 
 
@@ -29,14 +27,6 @@ def model_of(source: Any) -> Model:
 def is_one_tree(model: Model) -> bool:
     """Whether the model predicts just what the leaves of a single tree hold."""
     return len(model.trees) == 1 and model.combine == "mean"
-
-
-def columns_asked(model: Model) -> list[int]:
-    """The user's columns that some split depends on, directly or through a derived column, ascending."""
-    columns = np.unique(np.concatenate([tree.splits.column for tree in model.trees]))
-    return sorted(
-        {each for index in columns[columns >= 0].tolist() for each in model.schema.sources_of(index)}
-    )
 
 
 def tree_model_of(source: Any, function: str) -> Model:

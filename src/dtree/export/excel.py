@@ -179,7 +179,7 @@ def _rows(
 def _given(
     schema: Schema,
     source: Any,
-    positions: Sequence[int],
+    positions: Sequence[int | None],
     table: Table,
     numbers: dict[int, NDArray[np.float64]],
 ) -> list[Cells]:

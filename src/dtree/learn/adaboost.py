@@ -195,7 +195,7 @@ class AdaBoostClassifier(ModelClassifier, BaseAdaBoost):
     @handed_over
     def decision_function(self, X: Any) -> Floats:
         """Each class's votes for, less its share of those against. For two classes, the second's lead."""
-        return decisions(self._model.scores(self._model.read(X), self.n_jobs), "vote")
+        return decisions(self._model.scores(self._model.read_asked(X), self.n_jobs), "vote")
 
     @handed_over
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:

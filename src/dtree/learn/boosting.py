@@ -85,14 +85,14 @@ class BaseBoosting(StagedEstimator):
         for table, scores in self._known:
             if table is X:
                 return scores.copy()
-        return self._sums.scores(self._sums.read(X), self.n_jobs, self._start(X))
+        return self._sums.scores(self._sums.read_asked(X), self.n_jobs, self._start(X))
 
     def _start(self, X: Any) -> Floats | None:
         """Each row's scores before the first tree, if they are not the model's base."""
         return None
 
     def _runs(self, X: Any) -> Iterator[Floats]:
-        return self._sums.staged_scores(self._sums.read(X), self.n_jobs, self._start(X))
+        return self._sums.staged_scores(self._sums.read_asked(X), self.n_jobs, self._start(X))
 
     def _pose(
         self, X: Any, y: Any, sample_weight: Any, categorical_features: Any, loss_share: Any

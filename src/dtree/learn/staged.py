@@ -55,7 +55,7 @@ class StagedEstimator(OneOutputEstimator):
 
     def _runs(self, X: Any) -> Iterator[NDArray[np.float64]]:
         """The `Model.staged_scores`."""
-        return self._model.staged_scores(self._model.read(X), self.n_jobs)
+        return self._model.staged_scores(self._model.read_asked(X), self.n_jobs)
 
 
 def _through(steps: Sequence[Step], run: NDArray[Any]) -> NDArray[Any]:

@@ -80,7 +80,7 @@ class Model:
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray[Any]:
         """The label or number for each row of X; for several outputs, rows by outputs."""
-        table, n_rows = self.read(X), _MAX_SHARES // len(self.base) + 1
+        table, n_rows = self.read_asked(X), _MAX_SHARES // len(self.base) + 1
         if self.classes is None or table.n_rows <= n_rows:
             return self.decide(self.combined(table, n_jobs))
         parts = (table.take(slice(start, start + n_rows)) for start in range(0, table.n_rows, n_rows))
@@ -89,7 +89,7 @@ class Model:
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Any:
         """Rows by classes, in the order of `classes_`; for several outputs, a list of these."""
         self._require_classes()
-        shares = self.combined(self.read(X), n_jobs)
+        shares = self.combined(self.read_asked(X), n_jobs)
         return shares if self.n_outputs == 1 else self.by_output(shares)
 
     def predict_one(self, row: Any) -> Any:
@@ -108,6 +108,10 @@ class Model:
     def read(self, X: Any) -> Table:
         """X as the trees read it. Unlike `schema.read`, it lets a sparse X through."""
         return self.schema.read(X, True)
+
+    def read_asked(self, X: Any) -> Table:
+        """`read`, but of a wide frame of numbers only the `columns_asked` are sure to have values."""
+        return self.schema.read(X, True, lambda: self.columns_asked)
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, n_jobs: int | None = None
@@ -147,7 +151,7 @@ class Model:
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Rows by trees: the number of the leaf that the row reaches, counting nodes in preorder."""
-        return self.leaves(self.read(X), n_jobs)
+        return self.leaves(self.read_asked(X), n_jobs)
 
     def leaves(self, table: Table, n_jobs: int | None = None) -> NDArray[np.intp]:
         """`apply` for rows that have been read."""
@@ -233,6 +237,16 @@ class Model:
     def is_mean(self) -> bool:
         """Whether the sum of the `addends` is divided, by the `divisor`."""
         return self.combine in ("mean", "vote") and self.tree_weights is None
+
+    @cached_property
+    def columns_asked(self) -> list[int]:
+        """The user's columns that some split depends on, directly or through a derived column, ascending."""
+        self.check()
+        is_asked = np.zeros(self.schema.n_all_columns + 1, bool)  # a leaf marks the last
+        for tree in self.trees:
+            is_asked[tree.splits.column] = True
+        asked = np.flatnonzero(is_asked[:-1]).tolist()
+        return sorted({each for index in asked for each in self.schema.sources_of(index)})
 
     @property
     def divisor(self) -> float:

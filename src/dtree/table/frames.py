@@ -1,12 +1,14 @@
 """Data frames, column by column. Text is factorised by the library that holds it, which is fastest."""
 
+import weakref
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtree.table.convert import as_floats
-from dtree.table.raw import Coded, Raw, Typed, by_equality, from_objects, is_exact
+from dtree.table.raw import Coded, Raw, Typed, by_equality, factorize, from_objects, is_exact
 from dtree.table.table import Floats
 
 # Up to here, converting value by value beats the fixed cost of handling each column as an array.
@@ -18,6 +20,8 @@ MATRIX_ROWS = 4096
 _POLARS_FLOATS = {"Float32", "Float64"}
 # Any mixture of these has a common type that rounds no value more than float64 would, with NaN for null.
 _POLARS_NUMBERS = {*_POLARS_FLOATS, "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32"}
+
+_lists: dict[int, list[Any]] = {}
 
 
 class Source:
@@ -37,6 +41,13 @@ class Source:
         """All values as one matrix, if they are plain numbers and that is the quicker way."""
         return None
 
+    def can_select_numbers(self) -> bool:
+        """Whether its types promise plain numbers everywhere, and it is quicker to `select` a few columns."""
+        return False
+
+    def select(self, positions: list[int]) -> "Source":
+        raise NotImplementedError
+
 
 class PandasFrame(Source):
     def __init__(self, frame: Any) -> None:
@@ -50,13 +61,23 @@ class PandasFrame(Source):
         return from_pandas(self._series[position])
 
     def as_numbers(self, floats_only: bool = False) -> Floats | None:
-        if not 1 < self.shape[0] <= MATRIX_ROWS:
-            return None
-        dtypes = set(self.frame.dtypes.tolist())
-        kinds = "f" if floats_only else "biuf"
-        if not all(isinstance(dtype, np.dtype) and dtype.kind in kinds for dtype in dtypes):
-            return None
-        return as_floats(self.frame.to_numpy(None if len(dtypes) == 1 else np.float64))
+        if 1 < self.shape[0] <= MATRIX_ROWS and self._has_only("f" if floats_only else "biuf"):
+            return as_floats(self.frame.to_numpy(None if len(self._dtypes) == 1 else np.float64))
+        return None
+
+    def can_select_numbers(self) -> bool:
+        """A short frame of one dtype mostly is a matrix already."""
+        return (self.shape[0] > MATRIX_ROWS or len(self._dtypes) > 1) and self._has_only("biuf")
+
+    def select(self, positions: list[int]) -> Source:
+        return PandasFrame(self.frame.take(positions, axis=1))
+
+    @cached_property
+    def _dtypes(self) -> set[Any]:
+        return set(self.frame.dtypes.tolist())
+
+    def _has_only(self, kinds: str) -> bool:
+        return all(isinstance(dtype, np.dtype) and dtype.kind in kinds for dtype in self._dtypes)
 
     def few_rows(self) -> list[Any] | None:
         if self.shape[0] == 1 and (row := self._only_row()) is not None:
@@ -82,7 +103,7 @@ def from_pandas(series: Any) -> Raw:
     if isinstance(dtype, np.dtype) and dtype.kind in "biufMm":
         return Typed(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
-        return Coded(series.array.codes, dtype.categories.tolist(), True, bool(dtype.ordered))
+        return Coded(series.array.codes, _listed(dtype.categories), True, bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype) or (isinstance(dtype, pd.StringDtype) and dtype.storage != "python"):
         import pyarrow as pa
 
@@ -94,6 +115,15 @@ def from_pandas(series: Any) -> Raw:
     if isinstance(dtype, pd.StringDtype):
         return from_objects(series.to_numpy(object, na_value=None).tolist())
     return from_objects(series.tolist())
+
+
+def _listed(categories: Any) -> list[Any]:
+    """The same list for as long as this index lives. It cannot change, and all parts of a frame share it."""
+    key = id(categories)
+    if key not in _lists:
+        _lists[key] = categories.tolist()
+        weakref.finalize(categories, _lists.pop, key, None)
+    return _lists[key]
 
 
 class PolarsFrame(Source):
@@ -117,6 +147,12 @@ class PolarsFrame(Source):
             return as_floats(self.frame.to_numpy())
         return None
 
+    def can_select_numbers(self) -> bool:
+        return self._type_names <= _POLARS_NUMBERS
+
+    def select(self, positions: list[int]) -> Source:
+        return PolarsFrame(self.frame[:, positions])
+
     def few_rows(self) -> list[Any] | None:
         if self.shape[0] > FEW_ROWS:
             return None
@@ -133,9 +169,10 @@ def from_polars(series: Any) -> Raw:
     if dtype in (pl.String, pl.Categorical):
         if len(series) <= FEW_POLARS_ROWS:
             coded = by_equality(series.to_list())
+        elif dtype == pl.Categorical:
+            coded = _from_polars_categorical(series)
         else:
-            text = series.cast(pl.String)
-            coded = _from_polars_enum(text.cast(pl.Enum(text.unique().drop_nulls())))
+            coded = _from_polars_enum(series.cast(pl.Enum(series.unique().drop_nulls())))
         return Coded(coded.codes, coded.values, declared=dtype == pl.Categorical)
     if dtype == pl.Enum:
         return _from_polars_enum(series)
@@ -147,11 +184,24 @@ def from_polars(series: Any) -> Raw:
     return from_objects(series.to_list())
 
 
-def _from_polars_enum(series: Any) -> Coded:
+def _physical_codes(series: Any) -> NDArray[np.int32]:
     import polars as pl
 
-    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return Coded(codes, series.dtype.categories.to_list(), declared=True, ordered=True)
+    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def _from_polars_categorical(series: Any) -> Coded:
+    """Its codes are shared with other columns in the process, so they only tell which rows are alike."""
+    codes = _physical_codes(series)
+    distinct, places = factorize(codes)
+    row_of = np.empty(len(distinct), np.intp)
+    row_of[places] = np.arange(len(places))
+    has_gaps = int(distinct[0] < 0)
+    return Coded(places - has_gaps, series.gather(row_of[has_gaps:]).to_list())
+
+
+def _from_polars_enum(series: Any) -> Coded:
+    return Coded(_physical_codes(series), series.dtype.categories.to_list(), declared=True, ordered=True)
 
 
 class ArrowTable(Source):

@@ -1,6 +1,6 @@
 """Finding a model's columns among those that arrive."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from dtree.table.messages import examples
@@ -12,8 +12,10 @@ def are_positions(names: Sequence[str]) -> bool:
     return all(name == str(position) for position, name in enumerate(names))
 
 
-def find_columns(names: Sequence[str], labels: Sequence[Any], holder: str) -> list[int]:
-    """For each of the model's names, its position among `labels`."""
+def find_columns(
+    names: Sequence[str], labels: Sequence[Any], holder: str, optional: Collection[str]
+) -> list[int | None]:
+    """For each of the model's names, its position among `labels`. None if it is absent, and `optional`."""
     positions: dict[str, list[int]] = {}
     for position, label in enumerate(labels):
         positions.setdefault(str(label), []).append(position)
@@ -25,14 +27,14 @@ def find_columns(names: Sequence[str], labels: Sequence[Any], holder: str) -> li
             if not found[name] and len(known[fold(name)]) == 1:
                 found[name] = [at for label in spare.get(fold(name), []) for at in positions[label]]
 
-    if absent := [name for name in names if not found[name]]:
+    if absent := [name for name in names if not found[name] and name not in optional]:
         raise ValueError(
             f"{holder} is missing columns that the model was fitted on: {examples(absent)}. It has "
             f"{examples(labels) or 'none'}. Add or rename them, with None where a value is not known."
         )
     if repeated := [name for name in names if len(found[name]) > 1]:
         raise duplicate_error(repeated, holder)
-    return [found[name][0] for name in names]
+    return [found[name][0] if found[name] else None for name in names]
 
 
 def duplicate_error(names: Sequence[str], holder: str) -> ValueError:

@@ -1,6 +1,6 @@
 """How to read each column: learned once at fit, and repeated for every later table or row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -98,8 +98,13 @@ class Schema:
     def reader(self) -> Reader:
         return Reader(self.columns, self.named)
 
-    def read(self, X: Any, accept_sparse: bool = False) -> Table:
-        """Convert an array, a list of rows or a data frame, as the data at fit was converted."""
+    def read(
+        self, X: Any, accept_sparse: bool = False, asked: Callable[[], Sequence[int]] | None = None
+    ) -> Table:
+        """Convert an array, a list of rows or a data frame, as the data at fit was converted.
+
+        Given a way to list the columns that are `asked` about, the others may be left without values.
+        """
         reader = self.reader
         if (
             type(X) is np.ndarray
@@ -111,7 +116,7 @@ class Schema:
         ):
             table = Table(len(X), X)
         else:
-            table = reader.read(open_table(X, accept_sparse))
+            table = reader.read(open_table(X, accept_sparse), asked)
         return self.with_derived(table) if self.derived else table
 
     def read_row(self, row: Any) -> NDArray[np.float64]:

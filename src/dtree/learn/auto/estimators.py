@@ -90,7 +90,7 @@ class AutoBoostClassifier(ModelClassifier, BaseAutoBoost):
 
     def decision_function(self, X: Any) -> Floats:
         """The scores before the link: log-odds for two classes, and otherwise rows by classes."""
-        return decisions(self._model.scores(self._model.read(X), self.n_jobs), "sum")
+        return decisions(self._model.scores(self._model.read_asked(X), self.n_jobs), "sum")
 
 
 class AutoBoostRegressor(Regressor, BaseAutoBoost):
