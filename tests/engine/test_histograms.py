@@ -15,6 +15,7 @@ from dtree.engine.losses import Logistic, Multinomial
 from dtree.engine.nodes import link
 from dtree.engine.predict import Predictor
 from dtree.engine.shapers import HistogramRules, HistogramShaper
+from dtree.engine.team import Team
 from dtree.table import Table
 
 N_LEVELS = np.array([0, 0, 0, 0, 0, 6], np.int32)
@@ -148,12 +149,28 @@ def test_growing_the_classes_trees_side_by_side_changes_no_bit(n_threads):
 
     def boosted(n_threads):
         shaper, scores = shaper_of(X, rules, n_threads, 6)[0], np.zeros((6, len(X)))
-        assert len(shaper.twins) == min(n_threads, 6) - 1
+        assert len(shaper.twins) == (min(n_threads, 6) if n_threads > 1 else 0)
         booster = Booster(shaper, Multinomial(6), y, weights, scores, Pace(0.5, subsample=0.7))
-        trees = [tree for seed in range(3) for tree in booster.add_round(seed)]
+        with shaper.team:
+            trees = [tree for seed in range(3) for tree in booster.add_round(seed)]
         return [part.tobytes() for tree in trees for part in (*tree.splits, *tree.summaries[:4], scores)]
 
     assert boosted(n_threads) == boosted(1)
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_error_in_any_thread_cancels_the_others_and_is_raised(failing):
+    has_begun, was_told = threading.Barrier(2, timeout=30), []
+
+    def work(part, cancelled):
+        has_begun.wait()
+        if part == failing:
+            raise MemoryError
+        was_told.append(cancelled.wait(30))
+
+    with Team(2) as team, pytest.raises(MemoryError):
+        team.share(work)
+    assert was_told == [True]
 
 
 def test_a_cancelled_tree_stops_growing():

@@ -2,8 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from dtree.engine.draws import draw_weights
 from dtree.engine.gradients import Gradients
 from dtree.engine.losses import Floats, Leaves, Loss
 from dtree.engine.steps import limit_steps, sum_upwards
-from dtree.engine.threads import map_in_threads
+from dtree.engine.team import Team
 from dtree.engine.tree import Impurity, Splits, Summaries, Tree
 
 # A leaf's hessian must reach this share of a typical row's.
@@ -37,9 +36,10 @@ class Shape(NamedTuple):
 class Shaper:
     """Finds splits: on bins, or exactly."""
 
+    team: Team
     gradients: Gradients
     twins: Sequence["Shaper"] = ()
-    """Others on the same table, with which further threads shape a round's trees side by side."""
+    """If there are any, each of the team's threads shapes whole trees with its own."""
     counts_copies: bool = False
 
     def heed(self, cancelled: threading.Event) -> None:
@@ -83,17 +83,19 @@ class Booster:
             self._min_hessian = least_hessian(
                 typical, self._total_weight, self._n_fitted, self.shaper.counts_copies
             )
-        outputs = range(len(self.scores))
+        outputs, min_hessian = range(len(self.scores)), self._min_hessian
         if not self.shaper.twins:
-            return [self._add_tree(self.shaper, self._min_hessian, seed, output) for output in outputs]
-        idle, min_hessian = [self.shaper, *self.shaper.twins], self._min_hessian
+            return [self._add_tree(self.shaper, min_hessian, seed, output) for output in outputs]
+        waiting, trees = iter(outputs), {}
 
-        def new_worker(cancelled: threading.Event) -> Callable[[int], Tree]:
-            shaper = idle.pop()
-            shaper.heed(cancelled)
-            return partial(self._add_tree, shaper, min_hessian, seed)
+        def work(part: int, cancelled: threading.Event) -> None:
+            twin = self.shaper.twins[part]
+            twin.heed(cancelled)
+            while not cancelled.is_set() and (output := next(waiting, None)) is not None:
+                trees[output] = self._add_tree(twin, min_hessian, seed, output)
 
-        return map_in_threads(new_worker, outputs, len(idle))
+        self.shaper.team.share(work)
+        return [trees[output] for output in outputs]
 
     def _add_tree(self, shaper: Shaper, min_hessian: float, round_seed: int, output: int) -> Tree:
         """It depends on no other tree of its round, and changes only its own scores."""

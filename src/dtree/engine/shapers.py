@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,6 @@ _VALUES_PER_BIN = 30
 _SHARD_ROWS_PER_BIN = 4
 # Threads inside a tree meet at every split, and seldom wait only if each has this many values per leaf.
 _VALUES_PER_THREAD_AND_LEAF = 250_000
-# Threads that take whole trees are started for each round, which must have this many values to pay for that.
-_VALUES_PER_SHARED_ROUND = 1_000_000
 # Up to here, asking all rows every question is quicker than walking each.
 _MOST_ROUTED_LEAVES = 32
 _N_SPLIT_ARRAYS = len(Splits._fields)
@@ -71,9 +69,6 @@ class HistogramRules:
 class HistogramShaper(Shaper):
     """Best-first trees on bins. The tables' rows follow one another. Enter `team` to put threads to work."""
 
-    team: Team
-    _grower: HistogramGrower
-
     def __init__(
         self,
         tables: Sequence[Table],
@@ -88,12 +83,19 @@ class HistogramShaper(Shaper):
         size, shards_rows = plan_threads(*sizes, 1 if n_abreast > 1 else n_threads)
         bins = encode_tables(tables, column_bins, n_threads)
         table = BinnedTable(bins, column_bins, 1 if shards_rows else size)
-        twins = [copy.copy(self) for _ in range(n_abreast - 1)]
-        for shaper in self, *twins:
-            shaper.team = Team(size)
-            shaper.gradients = Gradients(n_rows, shaper.team)
-            shaper._grower = HistogramGrower(table, shaper.gradients, rules, shards_rows)
-        self.twins, self.counts_copies = twins, rules.counts_copies
+        self.counts_copies = rules.counts_copies
+        if n_abreast == 1:
+            self._equip(table, rules, size, shards_rows)
+            return
+        self.twins = [copy.copy(self)._equip(table, rules, 1, False) for _ in range(n_abreast)]
+        self.team = Team(n_abreast)
+        self.gradients = Gradients(n_rows, self.team)  # for what a round does before its trees
+
+    def _equip(self, table: BinnedTable, rules: HistogramRules, n_threads: int, shards_rows: bool) -> Self:
+        self.team = Team(n_threads)
+        self.gradients = Gradients(table.n_rows, self.team)
+        self._grower = HistogramGrower(table, self.gradients, rules, shards_rows)
+        return self
 
     def heed(self, cancelled: threading.Event) -> None:
         self._grower.cancelled = cancelled
@@ -114,7 +116,7 @@ def trees_abreast(
 ) -> int:
     """How many of a round's trees to grow at once, on a thread each. With one, threads work inside it."""
     n_abreast, n_values = min(n_scores, n_threads), n_rows * n_columns + _VALUES_PER_BIN * n_bins
-    if n_values < _VALUES_PER_THREAD or n_scores * n_values < _VALUES_PER_SHARED_ROUND:
+    if n_values < _VALUES_PER_THREAD:
         return 1
     n_busy_inside = n_values // (_VALUES_PER_THREAD_AND_LEAF * rules.most_leaves(n_rows))
     return n_abreast if n_abreast > n_busy_inside else 1

@@ -1,5 +1,7 @@
 """Threads that share steps of a few microseconds, far too short to hand out through Python."""
 
+import threading
+
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pythread cimport (
@@ -18,6 +20,23 @@ cdef enum:
     # A waiting thread offers its core to others after a microsecond or two, and sleeps after some hundreds.
     LOOKS_PER_YIELD = 1 << 12
     LOOKS_BEFORE_SLEEP = 1 << 19
+
+
+@cython.final
+cdef class _Job:
+    cdef object work, cancelled, error
+
+    def __cinit__(self, work):
+        self.work, self.cancelled = work, threading.Event()
+
+
+cdef void _work_on(_Job job, int part) noexcept with gil:
+    try:
+        job.work(part, job.cancelled)
+    except BaseException as error:
+        if job.error is None:
+            job.error = error
+        job.cancelled.set()
 
 
 @cython.final
@@ -59,6 +78,18 @@ cdef class Team:
             self.wake(part)
         while self.threads:
             self.threads.pop().join()
+
+    def share(self, work):
+        """Calls `work(part, cancelled)` for every part. An error or Ctrl-C sets that event, and is raised here."""
+        cdef _Job job = _Job(work)
+        with nogil:
+            self.run(<Task>_work_on, <void*>job)
+        error, job.error = job.error, None
+        try:
+            if error is not None:
+                raise error
+        finally:
+            error = None  # or it would keep its own frames alive
 
     def _help(self, int helper):
         with nogil:

@@ -94,12 +94,7 @@ class BaseHistogramBoosting(BaseBoosting):
         tables, fitted_weights, held = [data.table], problem.weights, None
         if given is not None:
             tables.append(given.table)
-            held = n_rows + np.flatnonzero(_or_ones(given.weights, len(given.y)))
-            fitted_weights = np.append(_or_ones(problem.weights, n_rows), np.zeros(len(given.y)))
-            problem = problem._replace(
-                y=np.append(problem.y, given.y),
-                weights=np.append(fitted_weights[:n_rows], _or_ones(given.weights, len(given.y))),
-            )
+            problem, fitted_weights, held = _with_rows_held(problem, given)
         elif stops_early and self.validation_fraction is not None:
             fitted_weights, held = hold_out(problem, self.validation_fraction)
         fitted = None if fitted_weights is None else np.flatnonzero(fitted_weights)
@@ -242,6 +237,13 @@ class BaseHistogramBoosting(BaseBoosting):
             )
 
         return judge
+
+
+def _with_rows_held(problem: Problem, given: TrainingData) -> tuple[Problem, Floats, Rows]:
+    """The problem with the given rows after its own, weights that leave them out, and those to judge."""
+    own, theirs = _or_ones(problem.weights, len(problem.y)), _or_ones(given.weights, len(given.y))
+    longer = problem._replace(y=np.append(problem.y, given.y), weights=np.append(own, theirs))
+    return longer, np.append(own, np.zeros(len(theirs))), len(own) + np.flatnonzero(theirs)
 
 
 def _with_steady_loss(problem: Problem, booster: Booster, base: Floats) -> Problem:
