@@ -27,8 +27,8 @@ _WALKS_PER_THREAD = 50_000
 _STEPS_PER_BLOCK = 200_000_000
 # The costs of the packed layout, in steps on which it must make its saving to win them back.
 _STEPS_TO_FILL_A_SLOT = 1.6
-_STEPS_TO_FILL_A_SLOT_FOR_FEW_ROWS = 8
-_STEPS_TO_PACK_A_NODE = 20
+_STEPS_TO_FILL_A_SLOT_OF_A_LONE_ROW = 5
+_STEPS_TO_PACK_A_NODE = 13
 _STEPS_TO_PACK_A_COLUMN = 2000
 # Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
 _MIN_SHALLOW_ROWS = 32
@@ -38,8 +38,7 @@ _STEPS_PER_SMALL_TREE = 13
 _MIN_FIRST_SHALLOW_WALKS = 20_000
 # Asking a split of a whole bitmap costs the same however few of its rows there are, so fewer rows get smaller
 # tops, and the fewest none. By the rows that a call needs: the rarity of the splits that its tops stop at.
-_FEW_ROWS = 24
-_TOPS = {256: 128, _FEW_ROWS: 16}
+_TOPS = {256: 128, 24: 16}
 _LONE_TREE_ROWS = 2**14
 # Scores of consecutive rounds that are worked out together, which shares the fixed costs among them.
 _SCORES_PER_RUN = 2**16
@@ -73,7 +72,7 @@ class Predictor:
         self._has_walked = False
         self._plain: PlainLayout | None = None
         self._best: Layout | None = None
-        self._best_for_few: Layout | None = None
+        self._best_for_one: Layout | None = None
         self._topped: dict[int, ToppedLayout] = {}
         self._sparse: SparseLayout | None = None
         self._shallow: ShallowLayout | None = None
@@ -88,7 +87,7 @@ class Predictor:
     def mean_of_row(self, row: NDArray[Any] | list[NDArray[Any]]) -> NDArray[np.float64]:
         """`mean` for one row: its values, or the columns of a table of one row."""
         totals = np.empty(self._width)
-        (self._best_for_few or self._derive(1)).mean(row, totals, 0, 1)
+        (self._best_for_one or self._derive(1)).mean(row, totals, 0, 1)
         return totals
 
     def add(self, table: Table, start: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
@@ -130,7 +129,7 @@ class Predictor:
 
     def add_for_row(self, row: NDArray[np.float64], start: NDArray[np.float64]) -> NDArray[np.float64]:
         totals = start.copy()
-        (self._best_for_few or self._derive(1)).add(row, totals, len(totals) // self._width, 0, 1)
+        (self._best_for_one or self._derive(1)).add(row, totals, len(totals) // self._width, 0, 1)
         return totals
 
     def leaves(self, table: Table, n_jobs: int | None) -> NDArray[np.intp]:
@@ -173,15 +172,13 @@ class Predictor:
             if self._sparse is None:  # threads that race here derive equal layouts
                 self._sparse = SparseLayout(self._plain_layout())
             return self._sparse
-        if table.n_rows < _FEW_ROWS:
-            return self._best_for_few or self._derive(table.n_rows)
-        layout = self._best or self._derive(table.n_rows)
-        if not isinstance(layout, PackedLayout):
-            return layout
-        rarity = next(rarity for fewest_rows, rarity in _TOPS.items() if table.n_rows >= fewest_rows)
-        if rarity not in self._topped:
-            self._topped[rarity] = ToppedLayout(layout, rarity)
-        return self._topped[rarity]
+        layout = (self._best_for_one if table.n_rows == 1 else self._best) or self._derive(table.n_rows)
+        for fewest_rows, rarity in _TOPS.items():
+            if table.n_rows >= fewest_rows and isinstance(layout, PackedLayout):
+                if rarity not in self._topped:
+                    self._topped[rarity] = ToppedLayout(layout, rarity)
+                return self._topped[rarity]
+        return layout
 
     def _shallow_for(self, table: Table, n_trees: int) -> Layout | None:
         """The shallow layout, if so many trees at a time win back the encoding of rows."""
@@ -197,14 +194,14 @@ class Predictor:
 
     def _derive(self, n_rows: int) -> Layout:
         with _deriving:
-            if self._best is None or self._best_for_few is None:
+            if self._best is None or self._best_for_one is None:
                 plain, is_first, self._has_walked = self._plain_layout(), not self._has_walked, True
                 if is_first and not _packing_pays_at_once(plain, n_rows):
                     return plain
                 best = _pack_if_faster(plain, self._trees)
-                is_wide = _STEPS_TO_FILL_A_SLOT_FOR_FEW_ROWS * plain.n_columns_asked > plain.mean_steps
-                self._best, self._best_for_few, self._plain = best, plain if is_wide else best, None
-            return self._best_for_few if n_rows < _FEW_ROWS else self._best
+                is_wide = _STEPS_TO_FILL_A_SLOT_OF_A_LONE_ROW * plain.n_columns_asked > plain.mean_steps
+                self._best, self._best_for_one, self._plain = best, plain if is_wide else best, None
+            return self._best_for_one if n_rows == 1 else self._best
 
 
 def _packing_pays_at_once(plain: PlainLayout, n_rows: int) -> bool:
