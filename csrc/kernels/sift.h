@@ -1,5 +1,5 @@
 /* Takes many rows down one tree of the plain layout, a split at a time. The rows at a split share its question,
- * which makes a step about three times cheaper than a walk's. */
+ * which makes a step cost about half as much as a walk's. */
 
 /* Rows at a node. They are the last that are still needed in their list, so vectors may write past them. */
 typedef struct {
@@ -15,8 +15,8 @@ INLINE uint32_t passes(Test test, PlainNode split, const uint32_t *level_pool, d
 }
 
 /* Moves the rows that go left to the front, and returns their number. */
-INLINE size_t sift_by(Test test, PlainNode split, const uint32_t *level_pool, Source source, int32_t *rows,
-                      size_t n_rows, int32_t *spare) {
+INLINE uint32_t sift_by(Test test, PlainNode split, const uint32_t *level_pool, Source source, int32_t *rows,
+                        size_t n_rows, int32_t *spare) {
     size_t n_left = 0;
     int_store(rows + n_rows, int_splat(0));
     for (size_t first = 0; first < n_rows; first += LANES) {
@@ -31,11 +31,11 @@ INLINE size_t sift_by(Test test, PlainNode split, const uint32_t *level_pool, So
         n_left += count_bits(left);
     }
     memcpy(rows + n_left, spare, (n_rows - n_left) * sizeof *rows);
-    return n_left;
+    return (uint32_t)n_left;
 }
 
-INLINE size_t sift_crowd(PlainNode split, const uint32_t *level_pool, Source source, int is_double, int32_t *rows,
-                         size_t n_rows, int32_t *spare) {
+INLINE uint32_t sift_crowd(PlainNode split, const uint32_t *level_pool, Source source, int is_double, int32_t *rows,
+                           size_t n_rows, int32_t *spare) {
     source.is_double = is_double;
     if (split.question & ON_LEVELS) return sift_by(BY_LEVEL, split, level_pool, source, rows, n_rows, spare);
     if (split.question & MISSING_LEFT) return sift_by(NOT_ABOVE, split, level_pool, source, rows, n_rows, spare);
@@ -60,8 +60,8 @@ static void sift_plain(const PlainNode *nodes, const uint32_t *level_pool, const
         uint32_t column = split.question >> FLAG_BITS;
         Source source = sources[column_stride ? 0 : column];
         source.data += (ptrdiff_t)column * column_stride + (ptrdiff_t)first_row * source.stride;
-        uint32_t n_left = (uint32_t)(source.is_double ? sift_crowd(split, level_pool, source, 1, rows, crowd.size, spare)
-                                                      : sift_crowd(split, level_pool, source, 0, rows, crowd.size, spare));
+        uint32_t n_left = source.is_double ? sift_crowd(split, level_pool, source, 1, rows, crowd.size, spare)
+                                           : sift_crowd(split, level_pool, source, 0, rows, crowd.size, spare);
         waiting[n_waiting] = (Crowd){crowd.node + 1, crowd.first, n_left};
         n_waiting += n_left > 0;
         waiting[n_waiting] = (Crowd){crowd.node + split.right, crowd.first + n_left, crowd.size - n_left};

@@ -150,6 +150,7 @@ INLINE void descend_by_source(const PlainNode *nodes, const uint32_t *level_pool
         descend_by_values(nodes, level_pool, sources, column_stride, 0, first_row, walks);
 }
 
+/* `level_pool` may be NULL if no split is on levels. */
 static void descend_plain(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources,
                           ptrdiff_t column_stride, size_t first_row, Walks *walks) {
     if (level_pool)

@@ -62,7 +62,7 @@ class Predictor:
     """Combines trees that have passed `check_tree`. Every layout and thread count gives the same bits.
 
     A small first call may well be the only one, so it makes do with the plain layout. Any other call packs
-    the trees, if that makes them faster.
+    the trees, if that makes them faster. A lone row pays most for being encoded, and has its own choice.
     """
 
     def __init__(self, trees: Sequence[Tree], n_columns: int) -> None:
@@ -226,9 +226,10 @@ def _in_blocks(
     n_trees: int | None = None,
 ) -> None:
     """Calls `work(start, stop)` for runs of rows that cover them all."""
-    # One tree shares no row with another, so it gains nothing from blocks that stay in the cache.
     n_trees = n_trees or layout.n_trees
-    cached_rows = max(layout.block_rows, _LONE_TREE_ROWS) if n_trees == 1 else layout.block_rows
+    # One tree that reads rows in place shares none with another, and gains nothing from blocks in the cache.
+    is_lone = n_trees == 1 and isinstance(layout, PlainLayout)
+    cached_rows = max(layout.block_rows, _LONE_TREE_ROWS) if is_lone else layout.block_rows
     block_rows = min(cached_rows, _STEPS_PER_BLOCK // layout.most_steps + 1)
     useful_threads = min(n_rows, n_rows * n_trees // _WALKS_PER_THREAD)
     n_threads = min(useful_threads, thread_count(n_jobs)) if useful_threads > 1 else 1

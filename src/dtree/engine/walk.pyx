@@ -18,6 +18,7 @@ from dtree.engine.walk_kernels cimport CACHE_LINE, FINISHED, MAX_WALKS, NOWHERE,
 cdef Py_ssize_t FEW_WALKS = 512
 
 cdef enum:
+    # Totals that are tested for zero together.
     RUN = 16
 
 
@@ -205,9 +206,9 @@ cdef inline Request _request(Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept
 
 cdef void _divide(double* totals, Py_ssize_t size, double divisor) noexcept nogil:
     """Passes over runs of zeros, which are nearly all the shares of many classes."""
-    cdef Py_ssize_t run, index
+    cdef Py_ssize_t index
     cdef uint64_t bits
-    for run in range(size // RUN):
+    for _ in range(size // RUN):
         bits = 0
         for index in range(RUN):
             bits |= (<uint64_t*>totals)[index]

@@ -24,7 +24,9 @@ cdef class LeafValues:
     grown forest that leaves next to nothing to look up.
     """
 
-    def __init__(self, Py_ssize_t n_trees, Py_ssize_t n_leaves, Py_ssize_t n_values, Py_ssize_t width, bint has_classes):
+    def __init__(
+        self, Py_ssize_t n_trees, Py_ssize_t n_leaves, Py_ssize_t n_values, Py_ssize_t width, bint has_classes
+    ):
         cdef Py_ssize_t index
         self.width = width
         self.n_pure = width if has_classes else 0

@@ -1,7 +1,7 @@
 """A tree as a workbook that predicts with live formulas."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -140,7 +140,8 @@ def _rows(
     working_cells = {index: letters(place) + ROW for place, index in enumerate(asked, rule_place + 1)}
     formula = rule_formula(skeleton, schema, working_cells)
 
-    positions, table = schema.reader.locate(source), schema.with_derived(schema.reader.read(source))
+    positions = {index: at for index, at in enumerate(schema.reader.locate(source)) if at is not None}
+    table = schema.with_derived(schema.reader.read(source))
     rule_of_row, numbers = route(skeleton, table, schema)
     own = {index: codes for index, codes in asked.items() if index < len(schema.columns)}
     for index in own.keys() - numbers.keys():
@@ -179,12 +180,12 @@ def _rows(
 def _given(
     schema: Schema,
     source: Any,
-    positions: Sequence[int | None],
+    positions: dict[int, int],
     table: Table,
     numbers: dict[int, NDArray[np.float64]],
 ) -> list[Cells]:
     """Every column of X, in its order, whether or not the model has it."""
-    index_at = {position: index for index, position in enumerate(positions)}
+    index_at = {position: index for index, position in positions.items()}
     given = []
     for position, label in enumerate(source.labels or schema.reader.names):
         index, header = index_at.get(position, -1), str(label)

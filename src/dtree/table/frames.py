@@ -20,6 +20,8 @@ MATRIX_ROWS = 4096
 _POLARS_FLOATS = {"Float32", "Float64"}
 # Any mixture of these has a common type that rounds no value more than float64 would, with NaN for null.
 _POLARS_NUMBERS = {*_POLARS_FLOATS, "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32"}
+# A longer list of levels takes too much memory to keep beside the user's own.
+_MOST_KEPT_LEVELS = 2**16
 
 _lists: dict[int, list[Any]] = {}
 
@@ -119,6 +121,8 @@ def from_pandas(series: Any) -> Raw:
 
 def _listed(categories: Any) -> list[Any]:
     """The same list for as long as this index lives. It cannot change, and all parts of a frame share it."""
+    if len(categories) > _MOST_KEPT_LEVELS:
+        return categories.tolist()
     key = id(categories)
     if key not in _lists:
         _lists[key] = categories.tolist()

@@ -110,7 +110,9 @@ class Reader:
             if 0 < len(wanted) <= len(positions) * _SHARE_WORTH_SELECTING:
                 return _read_numbers(source, positions, wanted)
         if self.reads_plain_numbers and (matrix := source.as_numbers()) is not None:
-            return Table(len(matrix), matrix if isinstance(positions, range) else matrix[:, positions])
+            return Table(
+                len(matrix), matrix if isinstance(positions, range) else matrix[:, np.array(positions)]
+            )
         rows = None if self.is_plain_matrix(source) else source.few_rows()
         if rows is None:
             return self.read_columns(source, positions)
