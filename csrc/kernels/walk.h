@@ -6,11 +6,6 @@
 #else
 #define UNLIKELY(condition) (condition)
 #endif
-#if defined(__clang__)
-#define UNPREDICTABLE(condition) __builtin_unpredictable(condition)
-#else
-#define UNPREDICTABLE(condition) (condition)
-#endif
 
 enum {
     /* Dropping finished walks costs about one step; a finished walk idles until the end of its round. */
@@ -104,9 +99,8 @@ INLINE size_t step_plain(const PlainNode *nodes, const uint32_t *level_pool, siz
     const PlainNode *node = nodes + at;
     uint32_t question = node->question, right = node->right;
     uint32_t goes_left = (value <= node->threshold) | ((value != value) & question & MISSING_LEFT);
-    if (!level_pool) return at + (UNPREDICTABLE(goes_left) ? 1 : right);
     if (UNLIKELY(question & ON_LEVELS)) goes_left = level_goes_left(node, level_pool, value);
-    return at + ((right & (goes_left - 1)) + goes_left); /* after that branch, a choice would become one too */
+    return at + ((right & (goes_left - 1)) + goes_left); /* GCC makes a branch of some plain choices */
 }
 
 /* A `column_stride` spares looking each column up; `is_double` then describes them all. */
@@ -140,23 +134,14 @@ INLINE void descend_by_values(const PlainNode *nodes, const uint32_t *level_pool
     }
 }
 
-INLINE void descend_by_source(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources,
-                              ptrdiff_t column_stride, size_t first_row, Walks *walks) {
+static void descend_plain(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources,
+                          ptrdiff_t column_stride, size_t first_row, Walks *walks) {
     if (!column_stride)
         descend_by_values(nodes, level_pool, sources, 0, 0, first_row, walks);
     else if (sources->is_double)
         descend_by_values(nodes, level_pool, sources, column_stride, 1, first_row, walks);
     else
         descend_by_values(nodes, level_pool, sources, column_stride, 0, first_row, walks);
-}
-
-/* `level_pool` may be NULL if no split is on levels. */
-static void descend_plain(const PlainNode *nodes, const uint32_t *level_pool, const Source *sources,
-                          ptrdiff_t column_stride, size_t first_row, Walks *walks) {
-    if (level_pool)
-        descend_by_source(nodes, level_pool, sources, column_stride, first_row, walks);
-    else
-        descend_by_source(nodes, NULL, sources, column_stride, first_row, walks);
 }
 
 INLINE size_t step_down(const PackedNode *nodes, size_t at, const uint16_t *row) {

@@ -28,7 +28,7 @@ _STEPS_PER_BLOCK = 200_000_000
 # The costs of the packed layout, in steps on which it must make its saving to win them back.
 _STEPS_TO_FILL_A_SLOT = 1.6
 _STEPS_TO_FILL_A_SLOT_OF_A_LONE_ROW = 5
-_STEPS_TO_PACK_A_NODE = 13
+_STEPS_TO_PACK_A_NODE = 30
 _STEPS_TO_PACK_A_COLUMN = 2000
 # Fewer rows walk sooner than a whole sheet of the shallow layout is asked.
 _MIN_SHALLOW_ROWS = 32

@@ -22,6 +22,8 @@ cdef Py_ssize_t MAX_NODES = 1_000_000_000
 cdef Py_ssize_t WORDS_PER_LEVEL = 16
 # Rows of a block are read again for every tree, so they should stay in the second-level cache.
 cdef Py_ssize_t BLOCK_VALUES = 2 ** 15
+# A tree that outgrows that cache is the greater cost to fetch, so as many bytes of rows share each fetch.
+cdef Py_ssize_t BLOCK_VALUES_PER_NODE = 4
 # Each block finds every column anew, which in a very wide frame must not outweigh the walks.
 cdef Py_ssize_t MIN_BLOCK_ROWS = 128
 # Streaming in this many nodes takes about as long as the cache misses of one walk.
@@ -74,7 +76,8 @@ cdef class PlainLayout(Layout):
             self.append(stored + index, self.roots[index], words)
             self.roots[index + 1] = self.roots[index] + stored[index].column.size
             self.pool_starts[index + 1] = self.pool_size
-        self.block_rows = max(BLOCK_VALUES // n_columns, MAX_WALKS // self.n_trees, MIN_BLOCK_ROWS)
+        cdef Py_ssize_t block_values = max(BLOCK_VALUES, BLOCK_VALUES_PER_NODE * n_nodes // self.n_trees)
+        self.block_rows = max(block_values // n_columns, MAX_WALKS // self.n_trees, MIN_BLOCK_ROWS)
 
     cdef void append(self, const StoredTree* tree, uint32_t root, uint32_t* scratch) noexcept:
         """`scratch` has three words for each node, and four more."""
@@ -154,7 +157,7 @@ cdef class PlainLayout(Layout):
 
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil:
         active_kernels().walk.descend_plain(
-            self.nodes, self.level_pool if self.pool_size else NULL, block.sources, block.column_stride,
+            self.nodes, self.level_pool, block.sources, block.column_stride,
             block.rows.first + chunk.rows.first, walks,
         )
 
