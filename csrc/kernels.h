@@ -7,6 +7,7 @@
 #include "shallow.h"
 #include "shapley.h"
 #include "tops.h"
+#include "twig.h"
 #include "walk.h"
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -17,6 +18,7 @@
 
 typedef struct {
     SearchKernels search;
+    TwigKernels twigs;
     WalkKernels walk;
     TopKernels tops;
     ShallowKernels shallow;

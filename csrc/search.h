@@ -13,17 +13,37 @@ enum {
     PADDING = 16,
     /* A set of rows must fit one 64-bit word. Up to there, comparing pairs beats counting into buckets. */
     ALL_PAIRS_LIMIT = 64,
-    /* Above this, the rows of a node fill the lanes as well as its columns do. */
-    SKIM_LIMIT = 16,
-    /* The weight's share of a word that holds both a row's weight and its amount. */
-    PACKED_WEIGHT_BITS = 9,
+    /* The most columns that one call gathers. */
+    MAX_BATCH_COLUMNS = 256,
+    /* A packed row is fetched this many words at a time. */
+    WINDOW_WORDS = 4,
 };
 
-/* Where a column's ranks are: a row's is `width` bytes at base + its place * scale. */
+/* Where a column's ranks are. A row's is `word >> shift & mask`, for the word at base + its place * scale. */
 typedef struct {
     const uint8_t *base;
-    int32_t width, scale; /* the scale is 1 or the width */
+    int32_t scale; /* 1, 2 or 4; or IN_NODE_ORDER, where the node's rows have one word each, side by side */
+    int32_t shift, mask;
+    int32_t word; /* its place among the words of a packed row */
 } RankSource;
+
+enum { IN_NODE_ORDER = -1 };
+
+/* The ways to a node's ranks: in the columns, in the packed rows, or in a copy of the node's packed rows. */
+enum { BY_COLUMN, BY_ROW, BY_COPY, N_WAYS };
+
+typedef struct {
+    const uint32_t *words; /* the packed rows */
+    int32_t n_words;       /* of each */
+    uint32_t *places;      /* receives each row's place, and is padded with copies of the first */
+    int32_t *copies;       /* receives each word of all rows, `pitch` after the word before */
+    size_t pitch;
+} RowFinder;
+
+/* The rows of one class in a node. Rows start out in class order, and parting them keeps that order. */
+typedef struct {
+    int32_t label, n_rows, count;
+} Group;
 
 /* A column being tried on a node. */
 typedef struct {
@@ -63,7 +83,6 @@ typedef struct {
     const int32_t *weights; /* per row, at least 1 */
     const int32_t *amounts; /* per output, `pitch` apart, per row. NULL for classes: a row's amount is its weight */
     size_t pitch;
-    int32_t packs; /* there is one scored channel, and its sums fit one word together with the weight's */
     void *scratch; /* screen_scratch_bytes() */
 } Screen;
 
@@ -77,31 +96,6 @@ static inline size_t screen_scratch_bytes(size_t n_rows, size_t n_channels, int 
     size_t per_bucket = (2 * n_channels + 1) * sizeof(int32_t) + 2 * sizeof(uint64_t);
     return (n_rows + 2 * PADDING) * per_row + bucket_pitch(most_buckets) * per_bucket;
 }
-
-/* A column's rank within a row of the row-major copy. */
-typedef struct {
-    int32_t start; /* twice its offset in bytes, plus one if rank 0 is missing */
-    int32_t own_bits;
-} Field;
-
-/* Some columns of a tiny node, side by side in lanes. A column with missing values there takes a second lane. */
-typedef struct {
-    const uint8_t *ranks;
-    const Field *fields;
-    const uint32_t *places; /* per row: where it starts in `ranks` */
-    const int32_t *columns;
-    int32_t n_columns, n_lanes, n_constant;
-    int32_t *constant;  /* receives the columns that do not vary */
-    int32_t *positions; /* per lane: its column's place in `columns` */
-    /* Scratch space, per lane and row. */
-    float *estimates;
-    int32_t *keys, *open_vectors, *orders, *sides;
-} Skim;
-
-typedef struct {
-    int32_t column, missing_left;
-    int32_t row; /* the cut is at its key */
-} SkimmedCut;
 
 /* What goes left of a class. */
 typedef struct {
@@ -130,8 +124,7 @@ static inline void fetch_ahead(const void *address) {
 }
 
 typedef struct {
-    /* Writes rows[i] * stride, and pads with copies of the first. */
-    void (*place_rows)(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places);
+    void (*find_rows)(const RowFinder *finder, const int32_t *rows, int32_t n_rows, int32_t way);
     /* Fills the trial's keys, low and high. */
     void (*gather_keys)(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places);
     /* Gathers each column's keys, `pitch` apart. Makes a trial of each column that varies, lists the others
@@ -159,13 +152,8 @@ typedef struct {
     void (*screen_cuts)(const Screen *screen, Trial *trials, int32_t n_trials);
     /* Small nodes: estimates the cut at every row's key, without sorting. */
     void (*screen_pairs)(const Screen *screen, Trial *trials, int32_t n_trials);
-    /* Finds the extreme keys of the rows whose estimate reaches `bar`. Returns the rows at or below the first. */
+    /* Finds the extreme keys of the rows whose estimate reaches `bar`. Returns the rows above the first. */
     uint64_t (*open_rows)(const Trial *trial, int32_t n_rows, float bar, int32_t *first, int32_t *last);
-    /* Tiny nodes: estimates the cut at every row's key in every column. Returns the highest estimate. */
-    float (*skim_columns)(const Screen *screen, Skim *skim);
-    /* Lists the cuts that reach `bar` in the order that breaks ties, but for those that part the rows as an earlier
-     * one does. Returns their number. */
-    int32_t (*open_skimmed)(const Skim *skim, int32_t n_rows, float bar, SkimmedCut *cuts);
     /* Large nodes: estimates the cut after each bucket, and bounds those inside it. */
     void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node);
 

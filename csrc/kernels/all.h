@@ -2,9 +2,9 @@
 #include "rows.h"
 #include "estimate.h"
 #include "pairs.h"
-#include "skim.h"
 #include "cuts.h"
 #include "buckets.h"
+#include "twig.h"
 #include "sparse.h"
 #include "encode.h"
 #include "walk.h"
@@ -18,7 +18,7 @@
 const Kernels KERNELS = {
     .search =
         {
-            .place_rows = place_rows,
+            .find_rows = find_rows,
             .gather_keys = gather_keys,
             .gather_columns = gather_columns,
             .replace_zeros = replace_zeros,
@@ -30,11 +30,16 @@ const Kernels KERNELS = {
             .screen_cuts = screen_cuts,
             .screen_pairs = screen_pairs,
             .open_rows = open_rows,
-            .skim_columns = skim_columns,
-            .open_skimmed = open_skimmed,
             .screen_buckets = screen_buckets,
             .find_non_zeros = find_non_zeros,
             .screen_run = screen_run,
+        },
+    .twigs =
+        {
+            .open_twig = open_twig,
+            .search_columns = search_columns,
+            .search_trials = search_trials,
+            .part_twig = part_twig,
         },
     .walk =
         {

@@ -16,19 +16,13 @@ INLINE int32_t total_left(const Screen *screen, const int32_t *keys, int32_t cut
 }
 
 static void screen_cuts(const Screen *screen, Trial *trials, int32_t n_trials) {
-    int32_t packed[ALL_PAIRS_LIMIT], weights[LANES] = {0}, *sums = screen->scratch;
-    int packs = screen->packs && screen->n_rows <= ALL_PAIRS_LIMIT;
+    int32_t weights[LANES] = {0}, *sums = screen->scratch, *scored = sums + screen->first_scored * LANES;
     float estimates[LANES];
-    if (packs) pack_rows(screen, packed);
     for (; n_trials > 0; trials += LANES, n_trials -= LANES) {
-        int32_t count = MIN(n_trials, LANES), *scored = sums + screen->first_scored * LANES;
-        for (int32_t t = 0; t < count; t++) {
-            if (packs) weigh_left(trials[t].keys, packed, 0, screen->n_rows, trials[t].cut, weights + t);
-            else weights[t] = total_left(screen, trials[t].keys, trials[t].cut, sums + t, LANES);
-        }
-        VInt weight = int_load(weights);
-        if (packs) weight = unpack(weight, scored);
-        float_store(estimates, estimate_cuts(screen, screen->logarithmic, screen->n_scored, scored, LANES, weight));
+        int32_t count = MIN(n_trials, LANES);
+        for (int32_t t = 0; t < count; t++) weights[t] = total_left(screen, trials[t].keys, trials[t].cut, sums + t, LANES);
+        float_store(estimates,
+                    estimate_cuts(screen, screen->logarithmic, screen->n_scored, scored, LANES, int_load(weights)));
         for (int32_t t = 0; t < count; t++) trials[t].top_bound = trials[t].top_estimate = estimates[t];
     }
 }

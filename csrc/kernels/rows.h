@@ -5,71 +5,94 @@
 /* Rows whose row-major ranks stay in the first-level cache from one column to the next. */
 enum { GATHER_BLOCK_ROWS = 192 };
 
+typedef struct {
+    int32_t low, high;
+} Extremes;
+
 INLINE VMask first_lanes(int32_t count) { return int_greater(int_splat(count), int_iota()); }
 
-static void place_rows(const int32_t *rows, int32_t n_rows, int32_t stride, uint32_t *places) {
-    VInt first = int_splat(rows[0]), step = int_splat(stride);
+/* `most_rows` is the number of rows, or a constant that is no smaller and no more than a vector larger. */
+INLINE void find_some_rows(const RowFinder *shared, const int32_t *rows, int32_t n_rows, int32_t way, int32_t most_rows) {
+    const RowFinder finder = *shared; /* lets the compiler keep its fields in registers */
+    VInt first = int_splat(rows[0]), step = int_splat(way == BY_COLUMN ? 1 : finder.n_words * (int32_t)sizeof(uint32_t));
+    int32_t *places = (int32_t *)finder.places;
     ptrdiff_t i = 0;
-    for (; i < n_rows - LANES; i += LANES) int_store((int32_t *)places + i, int_mul(int_load(rows + i), step));
-    int_store((int32_t *)places + i,
-              int_mul(int_select(first_lanes(n_rows - (int32_t)i), int_load(rows + i), first), step));
-}
-
-INLINE void gather_scaled(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places,
-                          size_t scale) {
-    const uint8_t *base = source->base;
-    VInt own_bytes = int_splat((int32_t)(UINT32_MAX >> (32 - 8 * source->width)));
-    VInt low = int_and(int_gather(base, places, scale), own_bytes), high = low;
-    int32_t *keys = trial->keys;
-    int_store(keys, low);
-    for (ptrdiff_t i = LANES; i < n_rows; i += LANES) {
-        VInt key = int_and(int_gather(base, places + i, scale), own_bytes);
-        int_store(keys + i, key);
-        low = int_min(low, key);
-        high = int_max(high, key);
+    for (; i < most_rows - LANES; i += LANES) int_store(places + i, int_mul(int_load(rows + i), step));
+    int_store(places + i, int_mul(int_select(first_lanes(n_rows - (int32_t)i), int_load(rows + i), first), step));
+    if (way != BY_COPY) return;
+    for (i = 0; i < most_rows; i += LANES) {
+        ptrdiff_t word = 0;
+        do {
+            VInt window[WINDOW_WORDS];
+            int_gather_four((const uint8_t *)(finder.words + word), finder.places + i, window);
+            for (int w = 0; w < WINDOW_WORDS; w++) int_store(finder.copies + (word + w) * finder.pitch + i, window[w]);
+        } while ((word += WINDOW_WORDS) < finder.n_words);
     }
-    trial->low = int_lowest(low);
-    trial->high = int_highest(high);
 }
 
-INLINE void gather_keys(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places) {
-    if (source->scale == 1) gather_scaled(trial, n_rows, source, places, 1);
-    else if (source->scale == 2) gather_scaled(trial, n_rows, source, places, 2);
-    else gather_scaled(trial, n_rows, source, places, 4);
+static void find_rows(const RowFinder *finder, const int32_t *rows, int32_t n_rows, int32_t way) {
+    find_some_rows(finder, rows, n_rows, way, n_rows);
 }
 
-/* Whether a column varies is hard to predict, so nothing here branches on it. */
-INLINE int32_t file_column(const Trial *gathered, int32_t column, Trial *trial, int32_t *constant) {
-    int32_t low = gathered->low, high = gathered->high;
-    trial->keys = gathered->keys, trial->low = low, trial->high = high;
-    trial->column = *constant = column;
-    trial->missing_side = 0, trial->handicap = 0;
-    return low != high;
+/* Writes the keys of the rows from `start` to `stop`, and returns their extremes. */
+INLINE Extremes gather_scaled(const RankSource *source, int32_t scale, const uint32_t *places, ptrdiff_t start,
+                              ptrdiff_t stop, int32_t *keys) {
+    const uint8_t *base = source->base;
+    VInt mask = int_splat(source->mask), low, high;
+    int32_t shift = source->shift;
+#define KEYS_AT(i)                                                                                                     \
+    int_and(int_shift_right(scale == IN_NODE_ORDER ? int_load((const int32_t *)base + (i))                             \
+                                                   : int_gather(base, places + (i), scale), shift), mask)
+    int_store(keys + start, low = high = KEYS_AT(start));
+    for (ptrdiff_t i = start + LANES; i < stop; i += LANES) {
+        VInt key = KEYS_AT(i);
+        int_store(keys + i, key);
+        low = int_min(low, key), high = int_max(high, key);
+    }
+#undef KEYS_AT
+    return (Extremes){int_lowest(low), int_highest(high)};
+}
+
+INLINE Extremes gather_some(const RankSource *source, const uint32_t *places, ptrdiff_t start, ptrdiff_t stop,
+                            int32_t *keys) {
+    if (source->scale == IN_NODE_ORDER) return gather_scaled(source, IN_NODE_ORDER, places, start, stop, keys);
+    if (source->scale == 1) return gather_scaled(source, 1, places, start, stop, keys);
+    if (source->scale == 2) return gather_scaled(source, 2, places, start, stop, keys);
+    return gather_scaled(source, 4, places, start, stop, keys);
+}
+
+static void gather_keys(Trial *trial, int32_t n_rows, const RankSource *source, const uint32_t *places) {
+    Extremes extremes = gather_some(source, places, 0, n_rows, trial->keys);
+    trial->low = extremes.low, trial->high = extremes.high;
 }
 
 static int32_t gather_columns(const RankSource *sources, const int32_t *columns, int32_t n_columns,
                               const uint32_t *places, int32_t n_rows, int32_t *keys, size_t pitch, Trial *trials,
                               int32_t *constant) {
-    int32_t n_trials = 0;
-    if (n_rows <= GATHER_BLOCK_ROWS) {
-        for (int32_t i = 0; i < n_columns; i++) {
-            Trial whole = {.keys = keys + i * pitch};
-            gather_keys(&whole, n_rows, sources + columns[i], places);
-            n_trials += file_column(&whole, columns[i], trials + n_trials, constant + i - n_trials);
+    Extremes found[MAX_BATCH_COLUMNS];
+    ptrdiff_t block = sources->scale == IN_NODE_ORDER ? n_rows : GATHER_BLOCK_ROWS, i;
+    if (sources->scale == IN_NODE_ORDER && n_rows <= LANES)
+        for (i = 0; i < n_columns; i++)
+            found[i] = gather_scaled(sources + columns[i], IN_NODE_ORDER, places, 0, LANES, keys + i * pitch);
+    else
+        for (i = 0; i < n_columns; i++)
+            found[i] = gather_some(sources + columns[i], places, 0, MIN(n_rows, block), keys + i * pitch);
+    for (ptrdiff_t start = block; start < n_rows; start += block)
+        for (i = 0; i < n_columns; i++) {
+            Extremes more = gather_some(sources + columns[i], places, start, MIN(n_rows, start + block), keys + i * pitch);
+            found[i] = (Extremes){MIN(found[i].low, more.low), MAX(found[i].high, more.high)};
         }
-        return n_trials;
+    /* Whether a column varies is hard to predict, so nothing here branches on it. */
+    ptrdiff_t n_trials = 0;
+    for (i = 0; i < n_columns; i++, keys += pitch) {
+        Trial *trial = trials + n_trials;
+        int32_t low = found[i].low, high = found[i].high, column = columns[i];
+        trial->keys = keys, trial->low = low, trial->high = high;
+        trial->column = constant[i - n_trials] = column;
+        trial->missing_side = 0, trial->handicap = 0;
+        n_trials += low != high;
     }
-    for (int32_t i = 0; i < n_columns; i++) trials[i] = (Trial){.keys = keys + i * pitch, .low = INT32_MAX};
-    for (int32_t start = 0; start < n_rows; start += GATHER_BLOCK_ROWS)
-        for (int32_t i = 0; i < n_columns; i++) {
-            Trial block = {.keys = trials[i].keys + start};
-            gather_keys(&block, MIN(n_rows - start, GATHER_BLOCK_ROWS), sources + columns[i], places + start);
-            trials[i].low = MIN(trials[i].low, block.low);
-            trials[i].high = MAX(trials[i].high, block.high);
-        }
-    for (int32_t i = 0; i < n_columns; i++)
-        n_trials += file_column(trials + i, columns[i], trials + n_trials, constant + i - n_trials);
-    return n_trials;
+    return (int32_t)n_trials;
 }
 
 static int32_t replace_zeros(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out) {
@@ -134,14 +157,17 @@ static int32_t pick_rows(const int32_t *keys, int32_t n_rows, int32_t first, int
 
 /* Copies whole vectors, then puts back the entries past the end, which belong to another node. */
 INLINE void append_right(int32_t *to, const int32_t *right, int32_t n_right, VInt beyond) {
-    for (ptrdiff_t i = 0; i < n_right; i += LANES) int_store(to + i, int_load(right + i));
+    for (ptrdiff_t i = 0; i < n_right; i += LANES) {
+        KEEP_LOOP();
+        int_store(to + i, int_load(right + i));
+    }
     int_store(to + n_right, beyond);
 }
 
 /* Keys are padded with copies of the first, which leaves the keys on either side of the cut as they are. */
-static void partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts, int32_t *spare,
-                      Parting *parting) {
-    int32_t *right_rows = spare, *right_counts = spare + n_rows + PADDING;
+INLINE void part_some_rows(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts,
+                           int32_t *spare, Parting *parting, int32_t most_rows) {
+    int32_t *right_rows = spare, *right_counts = spare + most_rows + PADDING;
     VInt rows_beyond = int_load(rows + n_rows), counts_beyond = int_load(counts + n_rows);
     /* Moved so that the first key on the right wraps around to the lowest integer, the keys' extremes are the cut's
      * neighbours. */
@@ -156,7 +182,7 @@ static void partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t 
     int_store_chosen(rows + n_left, left, row);                                                           \
     int_store_chosen(counts + n_left, left, count);                                                       \
     n_left += count_bits(left)
-    for (; i + LANES < (size_t)n_rows; i += LANES) {
+    for (; i + LANES < (size_t)most_rows; i += LANES) {
         PART_ROWS(ALL_LANES);
     }
     PART_ROWS((1u << (n_rows - i)) - 1);
@@ -165,4 +191,9 @@ static void partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t 
     append_right(counts + n_left, right_counts, n_rows - n_left, counts_beyond);
     *parting =
         (Parting){cut - (INT32_MAX - int_highest(below)), cut + 1 + (int_lowest(above) - INT32_MIN), (int32_t)n_left};
+}
+
+static void partition(const int32_t *keys, int32_t n_rows, int32_t cut, int32_t *rows, int32_t *counts, int32_t *spare,
+                      Parting *parting) {
+    part_some_rows(keys, n_rows, cut, rows, counts, spare, parting, n_rows);
 }

@@ -1,6 +1,5 @@
 /* The vector layer for AVX2. portable.h says what each operation means. */
-#define HAS_POPCNT
-#include "common.h"
+#include "x86.h"
 
 #define LANES 8
 
@@ -22,13 +21,15 @@ INLINE VInt int_add(VInt a, VInt b) { return _mm256_add_epi32(a, b); }
 INLINE VInt int_sub(VInt a, VInt b) { return _mm256_sub_epi32(a, b); }
 INLINE VInt int_mul(VInt a, VInt b) { return _mm256_mullo_epi32(a, b); }
 INLINE VInt int_and(VInt a, VInt b) { return _mm256_and_si256(a, b); }
+INLINE VInt int_or(VInt a, VInt b) { return _mm256_or_si256(a, b); }
+INLINE VInt int_xor(VInt a, VInt b) { return _mm256_xor_si256(a, b); }
 INLINE VInt int_shift_left(VInt a, int bits) { return _mm256_slli_epi32(a, bits); }
 INLINE VInt int_shift_right(VInt a, int bits) { return _mm256_srai_epi32(a, bits); }
 INLINE VInt int_min(VInt a, VInt b) { return _mm256_min_epi32(a, b); }
 INLINE VInt int_max(VInt a, VInt b) { return _mm256_max_epi32(a, b); }
 INLINE VMask int_greater(VInt a, VInt b) { return _mm256_cmpgt_epi32(a, b); }
 INLINE VMask int_equal(VInt a, VInt b) { return _mm256_cmpeq_epi32(a, b); }
-INLINE VInt int_select(VMask m, VInt a, VInt b) { return _mm256_blendv_epi8(b, a, m); }
+INLINE VInt int_select(VMask m, VInt a, VInt b) { return _mm256_castps_si256(_mm256_blendv_ps(_mm256_castsi256_ps(b), _mm256_castsi256_ps(a), _mm256_castsi256_ps(m))); }
 INLINE VInt int_add_where(VInt sum, VMask m, VInt a) { return int_add(sum, int_and(m, a)); }
 
 INLINE int32_t int_sum(VInt a) { REDUCE(_mm_add_epi32, a); }
@@ -71,6 +72,12 @@ INLINE VInt int_gather(const uint8_t *base, const uint32_t *places, size_t scale
     VInt high = _mm256_blend_epi32(_mm256_blend_epi32(AT(4), AT(5), 0x20), _mm256_blend_epi32(AT(6), AT(7), 0x80), 0xc0);
 #undef AT
     return _mm256_blend_epi32(low, high, 0xf0);
+}
+INLINE void int_gather_four(const uint8_t *base, const uint32_t *places, VInt *words) {
+    VInt rows[4];
+    for (int i = 0; i < 4; i++)
+        rows[i] = _mm256_inserti128_si256(_mm256_castsi128_si256(LOAD_FOUR(i)), LOAD_FOUR(i + 4), 1);
+    TRANSPOSE_FOURS(_mm256, rows, words);
 }
 
 INLINE VMask mask_and(VMask a, VMask b) { return int_and(a, b); }

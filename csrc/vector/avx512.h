@@ -1,6 +1,5 @@
 /* The vector layer for AVX-512. portable.h says what each operation means. */
-#define HAS_POPCNT
-#include "common.h"
+#include "x86.h"
 
 #define LANES 16
 
@@ -16,6 +15,8 @@ INLINE VInt int_add(VInt a, VInt b) { return _mm512_add_epi32(a, b); }
 INLINE VInt int_sub(VInt a, VInt b) { return _mm512_sub_epi32(a, b); }
 INLINE VInt int_mul(VInt a, VInt b) { return _mm512_mullo_epi32(a, b); }
 INLINE VInt int_and(VInt a, VInt b) { return _mm512_and_si512(a, b); }
+INLINE VInt int_or(VInt a, VInt b) { return _mm512_or_si512(a, b); }
+INLINE VInt int_xor(VInt a, VInt b) { return _mm512_xor_si512(a, b); }
 INLINE VInt int_shift_left(VInt a, int bits) { return _mm512_sll_epi32(a, _mm_cvtsi32_si128(bits)); }
 INLINE VInt int_shift_right(VInt a, int bits) { return _mm512_sra_epi32(a, _mm_cvtsi32_si128(bits)); }
 INLINE VInt int_min(VInt a, VInt b) { return _mm512_min_epi32(a, b); }
@@ -51,6 +52,14 @@ INLINE VInt int_gather(const uint8_t *base, const uint32_t *places, size_t scale
     if (scale == 1) return _mm512_i32gather_epi32(at, base, 1);
     if (scale >= 8) return _mm512_i32gather_epi32(int_mul(at, int_splat((int32_t)scale / 8)), base, 8);
     return scale == 2 ? _mm512_i32gather_epi32(at, base, 2) : _mm512_i32gather_epi32(at, base, 4);
+}
+INLINE void int_gather_four(const uint8_t *base, const uint32_t *places, VInt *words) {
+    VInt rows[4];
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm512_inserti32x4(_mm512_broadcast_i32x4(LOAD_FOUR(i)), LOAD_FOUR(i + 4), 1);
+        rows[i] = _mm512_inserti32x4(_mm512_inserti32x4(rows[i], LOAD_FOUR(i + 8), 2), LOAD_FOUR(i + 12), 3);
+    }
+    TRANSPOSE_FOURS(_mm512, rows, words);
 }
 
 INLINE VMask mask_and(VMask a, VMask b) { return (VMask)(a & b); }

@@ -22,6 +22,8 @@ INLINE VInt int_add(VInt a, VInt b) { return WRAPPING(vaddq_u32, a, b); }
 INLINE VInt int_sub(VInt a, VInt b) { return WRAPPING(vsubq_u32, a, b); }
 INLINE VInt int_mul(VInt a, VInt b) { return WRAPPING(vmulq_u32, a, b); }
 INLINE VInt int_and(VInt a, VInt b) { return vandq_s32(a, b); }
+INLINE VInt int_or(VInt a, VInt b) { return vorrq_s32(a, b); }
+INLINE VInt int_xor(VInt a, VInt b) { return veorq_s32(a, b); }
 INLINE VInt int_shift_left(VInt a, int bits) { return vshlq_s32(a, int_splat(bits)); }
 INLINE VInt int_shift_right(VInt a, int bits) { return vshlq_s32(a, int_splat(-bits)); }
 INLINE VInt int_min(VInt a, VInt b) { return vminq_s32(a, b); }
@@ -57,6 +59,15 @@ INLINE VInt int_gather(const uint8_t *base, const uint32_t *places, size_t scale
     a = vsetq_lane_s32(load_unaligned(base + places[1] * scale), a, 1);
     a = vsetq_lane_s32(load_unaligned(base + places[2] * scale), a, 2);
     return vsetq_lane_s32(load_unaligned(base + places[3] * scale), a, 3);
+}
+INLINE void int_gather_four(const uint8_t *base, const uint32_t *places, VInt *words) {
+    VInt rows[4];
+    for (int i = 0; i < 4; i++) rows[i] = vreinterpretq_s32_u8(vld1q_u8(base + places[i]));
+    int32x4x2_t even = vzipq_s32(rows[0], rows[2]), odd = vzipq_s32(rows[1], rows[3]);
+    for (int half = 0; half < 2; half++) {
+        words[2 * half] = vzip1q_s32(even.val[half], odd.val[half]);
+        words[2 * half + 1] = vzip2q_s32(even.val[half], odd.val[half]);
+    }
 }
 
 INLINE VMask mask_and(VMask a, VMask b) { return vandq_u32(a, b); }

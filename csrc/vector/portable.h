@@ -38,6 +38,7 @@ INLINE VInt int_add(VInt a, VInt b) { WRAPPING(a, +, b); }
 INLINE VInt int_sub(VInt a, VInt b) { WRAPPING(a, -, b); }
 INLINE VInt int_mul(VInt a, VInt b) { WRAPPING(a, *, b); }
 INLINE VInt int_and(VInt a, VInt b) { WRAPPING(a, &, b); }
+INLINE VInt int_or(VInt a, VInt b) { WRAPPING(a, |, b); }
 INLINE VInt int_xor(VInt a, VInt b) { WRAPPING(a, ^, b); }
 INLINE VInt int_shift_left(VInt a, int bits) { LANEWISE(VInt, (int32_t)((uint32_t)LANE(a, i) << bits)); }
 /* Keeps the sign. */
@@ -75,6 +76,10 @@ INLINE VInt int_load_high_halves(const uint64_t *from) { LANEWISE(VInt, (int32_t
 /* The four bytes at base + places[i] * scale. */
 INLINE VInt int_gather(const uint8_t *base, const uint32_t *places, size_t scale) {
     LANEWISE(VInt, load_unaligned(base + places[i] * scale));
+}
+/* The four words from base + places[i] on, each in a vector of its own. */
+INLINE void int_gather_four(const uint8_t *base, const uint32_t *places, VInt *words) {
+    for (int word = 0; word < 4; word++) words[word] = int_gather(base + 4 * word, places, 1);
 }
 
 INLINE VMask mask_and(VMask a, VMask b) { return int_and(a, b); }

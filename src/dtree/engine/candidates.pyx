@@ -35,7 +35,8 @@ def list_cuts(RankTable table, targets, rules, sample):
     cdef Splitter splitter = Splitter(table, criterion, rules, threading.Event())
     cdef Branch root = Planter(table.n_rows, targets).plant(sample, 0)
     criterion.start_branch(root)
-    if not criterion.open(&root.node) or not splitter.find_split(&root.node):
+    criterion.turn_to(&root.node)
+    if not splitter.find_split(&root.node):
         return []
     splitter.search.score_best()
 

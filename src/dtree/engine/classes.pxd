@@ -1,6 +1,5 @@
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from dtree.engine.branch cimport Group
 from dtree.engine.criterion cimport Criterion
 from dtree.engine.kernels cimport Share
 

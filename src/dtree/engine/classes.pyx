@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dtree.engine.branch cimport Node
+from dtree.engine.branch cimport Node, part_groups
 from dtree.engine.criterion cimport LOG_PRECISION, LOG_SLOPE, ends_a_key, no_gain
 from dtree.engine.draft cimport CLASS_COUNTS, CLASSES, VALUES, Draft
 from dtree.engine.impurity cimport SQUARE, deviance, portable_log
-from dtree.engine.kernels cimport PACKED_WEIGHT_BITS, Channel
+from dtree.engine.kernels cimport Channel, Group
 from dtree.engine.sorting cimport index_of
 
 # In float32, a class's excess is off by at most this share of the class's total.
@@ -104,7 +104,6 @@ cdef class ClassCriterion(Criterion):
         else:
             self.estimate_slack = square_slack + 2 * moved_weight
         self.estimate_per_gain = scale / self.gain_unit
-        self.screen.packs = self.n_scored == 1 and whole < 1 << PACKED_WEIGHT_BITS
 
     cdef void list_channels(self) noexcept nogil:
         cdef int32_t* channel_of_row = &self.channel_of_row[0]
@@ -193,29 +192,14 @@ cdef class ClassCriterion(Criterion):
 
     cdef double share_out(self, const int32_t* keys, int32_t cut, Node* left, Node* right) noexcept nogil:
         cdef const Share* shares = self.weigh_classes_left(keys, cut)
-        cdef Group* groups = left.groups  # the node's own, which those of the left child overwrite
-        cdef Group* rest = <Group*>&self.parent_groups[0, 0]
-        cdef Py_ssize_t c, n_left = 0, n_left_groups = 0, n_right_groups = 0
-        cdef int32_t label, n_rows, count
         cdef int64_t weight = 0
+        cdef int32_t c
         for c in range(self.n_channels):
-            label, n_rows, count = groups[c].label, groups[c].n_rows, groups[c].count
-            _fill(&groups[n_left_groups], label, shares[c].n_rows, shares[c].weight)
-            _fill(&rest[n_right_groups], label, n_rows - shares[c].n_rows, count - shares[c].weight)
-            n_left_groups += shares[c].n_rows > 0
-            n_right_groups += shares[c].n_rows < n_rows
-            n_left, weight = n_left + shares[c].n_rows, weight + shares[c].weight
-        left.n_groups, right.n_groups, right.groups = n_left_groups, n_right_groups, groups + n_left
-        for c in range(n_right_groups):
-            _fill(&groups[n_left + c], rest[c].label, rest[c].n_rows, rest[c].count)
+            weight += shares[c].weight
+        part_groups(shares, <Group*>&self.parent_groups[0, 0], left, right)
         if self.row_weights != NULL:
             weight = self.kernels.sum_left(keys, &self.weights[0], 0, self.node.n_rows, cut)
         return <double>weight / self.weight
-
-
-cdef inline void _fill(Group* group, int32_t label, int32_t n_rows, int32_t count) noexcept nogil:
-    """Field by field: reading a whole struct that has just been written in parts stalls the CPU."""
-    group.label, group.n_rows, group.count = label, n_rows, count
 
 
 cdef inline double _term(double total, bint logarithmic) noexcept nogil:

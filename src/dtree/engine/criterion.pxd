@@ -34,6 +34,7 @@ cdef class Criterion:
 
     # The open node. Weights are integers, in a unit of its own.
     cdef const Node* node
+    cdef bint is_open, is_mixed  # whether `open` has run for it, and what it returned
     cdef size_t pitch  # between the arrays of one output and the next
     cdef int64_t[::1] weights  # per row, unless the counts are the weights
     cdef int64_t weight
@@ -73,6 +74,15 @@ cdef class Criterion:
         self, const int32_t* keys, int32_t start, int32_t stop, int32_t cut, int64_t* weight
     ) noexcept nogil
     cdef double start_screen(self) noexcept nogil
+
+    cdef inline void turn_to(self, const Node* node) noexcept nogil:
+        """Many nodes are split without the criterion, so it opens them only on demand."""
+        self.node, self.is_open = node, False
+
+    cdef inline int open_once(self) except -1 nogil:
+        if not self.is_open:
+            self.is_mixed, self.is_open = self.open(self.node), True
+        return self.is_mixed
 
     cdef inline int64_t weight_of(self, int32_t place) noexcept nogil:
         return self.node.counts[place] if self.row_weights == NULL else self.weights[place]

@@ -1,6 +1,6 @@
 cimport cython
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint64_t
 
 from dtree.engine.branch cimport Node
 from dtree.engine.criterion cimport Criterion
@@ -21,7 +21,7 @@ cdef struct Choice:
     int32_t cut  # rows whose key is at most this go left
     bint is_scored  # the only cut to pass the screen need not be
     double merit  # its gain, less its column's handicap
-    uint64_t left_rows  # in a small node, where known; otherwise 0
+    uint64_t right_rows  # in a small node, where known; otherwise 0
 
 
 cdef inline Choice no_choice() noexcept nogil:
@@ -50,7 +50,6 @@ cdef class CutSearch:
     cdef float[::1] bounds
     cdef uint64_t[::1] items, spare, screen_scratch
     cdef double[::1] gains
-    cdef uint8_t[::1] last_cuts  # trials of "missing or not", in extra trees
 
     # The open node.
     cdef const Node* node
@@ -60,14 +59,13 @@ cdef class CutSearch:
     cdef Choice best
 
     cdef int try_trials(self, Trial* trials, int32_t n_trials) except -1 nogil
+    cdef int try_open(self, Trial* trial, float bar) except -1 nogil
     cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
     cdef int32_t score_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil
     cdef int score_best(self) except -1 nogil
 
     cdef int try_screened(self, Trial* trials, int32_t n_trials) except -1 nogil
-    cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil
-    cdef void screen_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil
     cdef void plan_buckets(self, Trial* trial) noexcept nogil
     cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil
     cdef int try_open_rows(self, Trial* trial, float bar) except -1 nogil

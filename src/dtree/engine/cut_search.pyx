@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport INFINITY
 
 from dtree.engine.kernels cimport PADDING, screen_scratch_bytes
-from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, first_cut, last_cut
+from dtree.engine.keys cimport MISSING_GO_LEFT, first_cut, last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items
@@ -34,7 +34,7 @@ cdef class CutSearch:
         self.has_random_cuts = rules.random_cuts
         self.cutter = RandomCutter(table) if self.has_random_cuts else None
         if self.has_random_cuts and self.forced_strategy != SORT:
-            self.forced_strategy, self.last_cuts = ONE_CUT, np.empty(most_trials * sizeof(Trial), np.uint8)
+            self.forced_strategy = ONE_CUT
         self.is_monotonic = rules.monotonic is not None
         self.directions = rules.monotonic if self.is_monotonic else np.zeros(table.n_columns, np.int8)
 
@@ -51,12 +51,11 @@ cdef class CutSearch:
         """Improves on `best` with a batch of trials."""
         cdef int32_t t
         if self.has_random_cuts:
-            self.cutter.place(trials, n_trials, self.node.n_rows)
+            n_trials = self.cutter.place(trials, n_trials, self.node.n_rows)
         if self.strategy != SORT:
             self.try_screened(trials, n_trials)
         elif self.has_random_cuts:
             for t in range(n_trials):
-                self.try_missing_or_not(&trials[t])
                 self.try_cuts(&trials[t], trials[t].cut, trials[t].cut)
         else:
             for t in range(n_trials):
@@ -74,12 +73,6 @@ cdef class CutSearch:
             # The cut that set the bar was not allowed. Go again, with the bar at one that is.
             promised, self.best = self.best.merit - self.tolerance, before
             self.try_open_cuts(trials, n_trials, promised)
-        return 0
-
-    cdef inline int try_missing_or_not(self, Trial* trial) except -1 nogil:
-        """Extra trees try this cut besides the random one, just before it."""
-        if trial.missing_side == MISSING_GO_RIGHT:
-            self.try_cuts(trial, last_cut(trial), last_cut(trial))
         return 0
 
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil:
@@ -100,31 +93,13 @@ cdef class CutSearch:
         if self.strategy == ALL_PAIRS:
             self.kernels.screen_pairs(&self.criterion.screen, trials, n_trials)
         elif self.strategy == ONE_CUT:
-            self.screen_random_cuts(trials, n_trials)
+            self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
         else:
             self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, is_new_node)
         cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain, per_scale = 1 / scale
         for t in range(n_trials):
             top = max(self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale, top)
         return top * per_scale
-
-    cdef void screen_random_cuts(self, Trial* trials, int32_t n_trials) noexcept nogil:
-        """The estimate for "missing or not", where a trial has that cut, goes to its first bound."""
-        cdef int32_t t
-        cdef int32_t n_gapped = 0
-        cdef Trial* last_cuts = <Trial*>&self.last_cuts[0]
-        self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
-        for t in range(n_trials):
-            last_cuts[n_gapped].keys, last_cuts[n_gapped].cut = trials[t].keys, last_cut(&trials[t])
-            last_cuts[n_gapped].column = t
-            n_gapped += trials[t].missing_side == MISSING_GO_RIGHT
-        if n_gapped:
-            self.kernels.screen_cuts(&self.criterion.screen, last_cuts, n_gapped)
-        cdef Trial* trial
-        for t in range(n_gapped):
-            trial = &trials[last_cuts[t].column]
-            trial.bounds[0] = last_cuts[t].top_estimate
-            trial.top_estimate = max(trial.top_estimate, last_cuts[t].top_estimate)
 
     cdef void plan_buckets(self, Trial* trial) noexcept nogil:
         """More buckets take longer to score, and leave fewer rows to sort."""
@@ -140,33 +115,33 @@ cdef class CutSearch:
         cdef int32_t t
         cdef float bar, lowest_bar = self.bar_for(goal)
         for t in range(n_trials):
-            if self.has_random_cuts and trials[t].missing_side == MISSING_GO_RIGHT:
-                if trials[t].bounds[0] >= lowest_bar:
-                    self.try_missing_or_not(&trials[t])
             if trials[t].top_bound < lowest_bar:
                 continue
             bar = self.bar_for(max(goal, self.best.merit) + trials[t].handicap)
             if trials[t].top_bound < bar:
                 continue
-            if self.strategy == ALL_PAIRS:
-                self.try_open_rows(&trials[t], bar)
-            elif self.strategy == ONE_CUT:
-                self.try_cuts(&trials[t], trials[t].cut, trials[t].cut)
-            else:
-                self.try_open_buckets(&trials[t], bar)
+            self.try_open(&trials[t], bar)
             if self.best.merit >= self.criterion.loss - self.tolerance:
                 break
         return 0
 
+    cdef int try_open(self, Trial* trial, float bar) except -1 nogil:
+        """Tries the cuts of a screened trial whose bounds reach `bar`."""
+        if self.strategy == ALL_PAIRS:
+            return self.try_open_rows(trial, bar)
+        if self.strategy == ONE_CUT:
+            return self.try_cuts(trial, trial.cut, trial.cut)
+        return self.try_open_buckets(trial, bar)
+
     cdef int try_open_rows(self, Trial* trial, float bar) except -1 nogil:
         cdef int32_t first, last, n_rows = self.node.n_rows
-        cdef uint64_t left_rows = self.kernels.open_rows(trial, n_rows, bar, &first, &last)
-        cdef uint64_t right_rows = left_rows ^ (~0ULL >> (64 - n_rows))
+        cdef uint64_t right_rows = self.kernels.open_rows(trial, n_rows, bar, &first, &last)
+        cdef uint64_t left_rows = right_rows ^ (~0ULL >> (64 - n_rows))
         if first != last or self.is_monotonic or trial.handicap:
             return self.try_cuts(trial, first, last)
         # In a small node, many columns part the rows in the same way.
-        if left_rows != self.best.left_rows and right_rows != self.best.left_rows and self.try_cuts(trial, first, last):
-            self.best.left_rows = left_rows
+        if self.best.right_rows not in (left_rows, right_rows) and self.try_cuts(trial, first, last):
+            self.best.right_rows = right_rows
         return 0
 
     cdef int try_open_buckets(self, Trial* trial, float bar) except -1 nogil:

@@ -86,21 +86,24 @@ cdef class Grower:
         return self.draft.take(), [branch.detach(&left), branch.detach(&right)] if has_split else []
 
     cdef inline int should_split(self, Node* node) except -1 nogil:
-        """Opens a node, and looks for a split that the rules allow."""
-        if not self.criterion.open(node) or node.n_rows < self.min_rows_split or node.depth >= self.max_depth:
+        """Turns to a node, and looks for a split that the rules allow."""
+        self.criterion.turn_to(node)
+        if node.n_rows < self.min_rows_split or node.n_groups == 1 or node.depth >= self.max_depth:
             return False
-        if self.criterion.weight < 2 * self.criterion.min_weight or not self.splitter.find_split(node):
+        if not self.splitter.find_split(node):
             return False
         return self.min_decrease == 0 or self.criterion.user_impurity(self.decrease()) >= self.min_decrease
 
     cdef double decrease(self) except? -1 nogil:
         """The gain of the split just found, per unit of the tree's weight."""
-        return self.splitter.gain() * (self.criterion.user_weight / self.criterion.tree_weight / self.criterion.weight)
+        cdef double gain = self.splitter.gain()
+        return gain * (self.criterion.user_weight / self.criterion.tree_weight / self.criterion.weight)
 
     cdef inline int grow_node(self, Node* node, Node* left, Node* right) except -1 nogil:
         """Drafts one node. Returns whether it has children."""
         cdef bint splits = self.should_split(node)
         if self.summarises_every_node or not splits:
+            self.criterion.open_once()
             self.criterion.summarise(self.draft)
         if splits:
             self.splitter.split(self.draft, left, right)
@@ -147,6 +150,7 @@ cdef class Grower:
         node.depth = node.depth if may_split else self.max_depth
         bud.start, bud.first_child = self.scrap.mark(), 0
         cdef bint splits = self.should_split(&node)
+        self.criterion.open_once()
         self.criterion.summarise(self.scrap)
         if splits:
             by_gain.push(-self.decrease(), index)

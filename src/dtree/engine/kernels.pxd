@@ -13,12 +13,27 @@ cdef extern from "search.h" nogil:
     enum:
         PADDING
         ALL_PAIRS_LIMIT
-        SKIM_LIMIT
-        PACKED_WEIGHT_BITS
+        MAX_BATCH_COLUMNS
+        WINDOW_WORDS
+        IN_NODE_ORDER
+        BY_COLUMN
+        BY_ROW
+        BY_COPY
+        N_WAYS
 
     ctypedef struct RankSource:
         const uint8_t* base
-        int32_t width, scale
+        int32_t scale, shift, mask, word
+
+    ctypedef struct RowFinder:
+        const uint32_t* words
+        int32_t n_words
+        uint32_t* places
+        int32_t* copies
+        size_t pitch
+
+    ctypedef struct Group:
+        int32_t label, n_rows, count
 
     ctypedef struct Trial:
         int32_t* keys
@@ -33,32 +48,12 @@ cdef extern from "search.h" nogil:
         float mean, slope, rate
 
     ctypedef struct Screen:
-        int32_t n_rows, total_weight, min_weight, logarithmic, n_channels, first_scored, n_scored, packs
+        int32_t n_rows, total_weight, min_weight, logarithmic, n_channels, first_scored, n_scored
         const Channel* channels
         const int32_t* weights
         const int32_t* amounts
         size_t pitch
         void* scratch
-
-    ctypedef struct Field:
-        int32_t start, own_bits
-
-    ctypedef struct Skim:
-        const uint8_t* ranks
-        const Field* fields
-        const uint32_t* places
-        const int32_t* columns
-        int32_t n_columns, n_lanes, n_constant
-        int32_t* constant
-        int32_t* positions
-        float* estimates
-        int32_t* keys
-        int32_t* open_vectors
-        int32_t* orders
-        int32_t* sides
-
-    ctypedef struct SkimmedCut:
-        int32_t column, missing_left, row
 
     ctypedef struct Share:
         int32_t n_rows, weight
@@ -72,7 +67,7 @@ cdef extern from "search.h" nogil:
         int32_t count
 
     ctypedef struct SearchKernels:
-        void place_rows(const int32_t*, int32_t, int32_t, uint32_t*) noexcept nogil
+        void find_rows(const RowFinder*, const int32_t*, int32_t, int32_t) noexcept nogil
         void gather_keys(Trial*, int32_t, const RankSource*, const uint32_t*) noexcept nogil
         int32_t gather_columns(
             const RankSource*, const int32_t*, int32_t, const uint32_t*, int32_t, int32_t*, size_t, Trial*, int32_t*
@@ -86,8 +81,6 @@ cdef extern from "search.h" nogil:
         void screen_cuts(const Screen*, Trial*, int32_t) noexcept nogil
         void screen_pairs(const Screen*, Trial*, int32_t) noexcept nogil
         uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*) noexcept nogil
-        float skim_columns(const Screen*, Skim*) noexcept nogil
-        int32_t open_skimmed(const Skim*, int32_t, float, SkimmedCut*) noexcept nogil
         void screen_buckets(const Screen*, Trial*, int32_t, bint) noexcept nogil
         int32_t find_non_zeros(const NonZeros*, const uint32_t*, uint32_t, NonZeros*) noexcept nogil
         float screen_run(const Screen*, const NonZeros*, int32_t, int32_t*) noexcept nogil
@@ -96,9 +89,41 @@ cdef extern from "search.h" nogil:
     size_t screen_scratch_bytes(size_t, size_t, bint, int32_t)
 
 
+cdef extern from "twig.h" nogil:
+    enum:
+        NOT_A_TWIG
+        PURE_TWIG
+        MIXED_TWIG
+        NO_TWIG_CUT
+        TWIG_IN_DOUBT
+
+    ctypedef struct Twig:
+        const double* targets
+        double target_scale
+        int32_t min_rows, n_tried, has_random_cuts
+        const RankSource* sources
+        const RowFinder* finder
+        int32_t way, n_words_compared
+        int32_t* varying
+        Trial* trials
+        int32_t* keys
+        float* bounds
+        size_t pitch
+        int32_t n_rows, weight, n_trials, is_unbeaten
+        double estimate_per_gain
+        float unbeatable, bar
+
+    ctypedef struct TwigKernels:
+        int open_twig(Twig*, const int32_t*, const int32_t*, int32_t, const Group*, int32_t) noexcept nogil
+        int32_t search_columns(Twig*, const int32_t*, int32_t) noexcept nogil
+        int32_t search_trials(Twig*, int32_t) noexcept nogil
+        int32_t part_twig(const Twig*, const int32_t*, int32_t, int32_t*, int32_t*, Share*, Parting*) noexcept nogil
+
+
 cdef extern from "kernels.h" nogil:
     ctypedef struct Kernels:
         SearchKernels search
+        TwigKernels twigs
         WalkKernels walk
         TopKernels tops
         ShallowKernels shallow

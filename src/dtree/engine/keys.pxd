@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from dtree.engine.branch cimport Node
 from dtree.engine.criterion cimport Criterion
 from dtree.engine.draft cimport Draft, Neighbours
-from dtree.engine.kernels cimport RankSource, SearchKernels, Trial
+from dtree.engine.kernels cimport BY_COLUMN, BY_COPY, BY_ROW, N_WAYS, RankSource, RowFinder, SearchKernels, Trial
 from dtree.engine.levels cimport LevelOrderer
 from dtree.engine.ranks cimport RankedColumn, RankTable
 from dtree.engine.sparse_keys cimport SparseReader
@@ -24,7 +24,11 @@ cdef class KeyReader:
     cdef const RankedColumn* columns
     cdef Criterion criterion
     cdef SparseReader sparse  # None if every column is dense
-    cdef int32_t most_rows_by_row  # larger nodes read the column-major ranks
+    cdef RowFinder finder
+    cdef const RankSource* sources_of[<int>N_WAYS]
+    cdef int32_t most_rows_by_row, most_rows_by_copy
+    cdef int32_t[::1] copies
+    cdef uint8_t[::1] source_memory
     cdef bint has_dense
     cdef bint ranks_are_keys  # no column has levels or missing values
     cdef double on_levels, missing_or_not  # the thresholds that mark these two kinds of split
@@ -48,6 +52,7 @@ cdef class KeyReader:
     cdef int32_t[::1] row_of_key
     cdef uint64_t[::1] listed, spare
 
+    cdef int make_room_for_copies(self, int32_t n_tried) except -1
     cdef void open(self, const Node* node) noexcept nogil
     cdef int32_t read(
         self, const int32_t* columns, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials
@@ -59,6 +64,16 @@ cdef class KeyReader:
     cdef int key_levels(self, Trial* trial) except -1 nogil
     cdef int place_missing(self, Trial* last, Trial* first, int32_t* spare_keys) noexcept nogil
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil
+
+    cdef inline int32_t way_to(self, int32_t n_rows) noexcept nogil:
+        """The quickest way to the ranks of so many rows."""
+        return BY_COPY if n_rows <= self.most_rows_by_copy else BY_ROW if n_rows <= self.most_rows_by_row else BY_COLUMN
+
+    cdef inline void forget_constants(self, const Node* node) noexcept nogil:
+        """Keeps only those that the node's ancestors found."""
+        while self.n_constant > node.n_constant:
+            self.n_constant -= 1
+            self.is_constant[self.constants[self.n_constant]] = False
 
     cdef inline int32_t list_unknown(self, const int32_t* columns, int32_t n_columns) noexcept nogil:
         """Copies the columns that are not known to be constant to `unknown`. Returns their number."""
@@ -80,7 +95,7 @@ cdef class KeyReader:
         self.n_constant += count
 
     cdef inline bint is_sparse(self, int32_t column) noexcept nogil:
-        return self.table.by_column[column].width == 0
+        return self.table.by_column[column].scale == 0
 
     cdef inline bint has_gaps(self, const Trial* trial) noexcept nogil:
         return self.columns[trial.column].has_missing & (trial.low == 0)

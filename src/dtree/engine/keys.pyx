@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy, memmove
 
 from dtree.engine.draft cimport LEVEL_COUNTS, LEVELS
-from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PADDING
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, IN_NODE_ORDER, PADDING, WINDOW_WORDS
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, key_of, make_item, sort_items
 
@@ -16,6 +16,12 @@ cdef enum:
     CACHE_LINE = 64
     # About as many columns as share one visit to a row, in a node of middling size.
     COLUMNS_READ_TOGETHER = 16
+    # The copies of a node's rows stay in the second-level cache.
+
+# Copying whole rows pays up to this many windows for each column that is tried.
+import os
+cdef int MOST_WORDS_COPIED = int(os.environ.get("MWC", 1 << 16))
+cdef double WINDOWS_PER_COLUMN = float(os.environ.get("WPC", 0.55))
 
 
 @cython.final
@@ -30,8 +36,12 @@ cdef class KeyReader:
 
         if table.sparse is not None:
             self.sparse = SparseReader(table.sparse, n_tried)
-        if table.row_bytes:
+        self.finder.places = &self.places[0]
+        self.sources_of[<int>BY_COLUMN], self.sources_of[<int>BY_ROW] = table.by_column, table.by_row
+        if table.packed is not None:
+            self.finder.words, self.finder.n_words = &table.packed.words[0], table.packed.n_words
             self.most_rows_by_row = _most_rows_by_row(table, n_tried)
+            self.make_room_for_copies(n_tried)
 
         cdef Py_ssize_t c, n_keys = 0, most_ranks = 0
         self.first_key = np.zeros(table.n_columns, np.int64)
@@ -49,20 +59,32 @@ cdef class KeyReader:
             self.row_of_key = np.zeros(most_ranks + 2, np.int32)
             self.listed, self.spare = np.empty((2, most_ranks + 2), np.uint64)
 
+    cdef int make_room_for_copies(self, int32_t n_tried) except -1:
+        cdef int32_t n_windows = (self.finder.n_words - 1) // WINDOW_WORDS + 1
+        if n_windows > WINDOWS_PER_COLUMN * n_tried:
+            return 0
+        self.most_rows_by_copy = min(MOST_WORDS_COPIED // (n_windows * WINDOW_WORDS), self.table.n_rows)
+        # An odd number of cache lines spreads the words over the cache's sets.
+        self.finder.pitch = (self.most_rows_by_copy // PADDING + 1 | 1) * PADDING
+        self.copies = np.empty(self.finder.pitch * n_windows * WINDOW_WORDS, np.int32)
+        self.source_memory = np.empty(self.table.n_columns * sizeof(RankSource), np.uint8)
+        cdef RankSource* sources = <RankSource*>&self.source_memory[0]
+        cdef Py_ssize_t c
+        for c in range(self.table.n_columns):
+            sources[c] = self.table.by_row[c]
+            sources[c].base = <uint8_t*>&self.copies[sources[c].word * self.finder.pitch]
+            sources[c].scale = IN_NODE_ORDER
+        self.finder.copies, self.sources_of[<int>BY_COPY] = &self.copies[0], sources
+        return 0
+
     cdef void open(self, const Node* node) noexcept nogil:
-        self.node = node
-        while self.n_constant > node.n_constant:
-            self.n_constant -= 1
-            self.is_constant[self.constants[self.n_constant]] = False
+        cdef int32_t way = self.way_to(node.n_rows)
+        self.node, self.sources = node, self.sources_of[way]
+        self.forget_constants(node)
         if self.sparse is not None:
             self.sparse.open(node)
-            if not self.has_dense:
-                return
-        cdef int32_t stride = 1
-        self.sources = self.table.by_column
-        if node.n_rows <= self.most_rows_by_row:
-            self.sources, stride = self.table.by_row, self.table.row_bytes
-        self.kernels.place_rows(node.rows, node.n_rows, stride, &self.places[0])
+        if self.has_dense:
+            self.kernels.find_rows(&self.finder, node.rows, node.n_rows, way)
 
     cdef int32_t read(
         self, const int32_t* columns, int32_t n_columns, int32_t* keys, size_t pitch, Trial* trials
@@ -143,7 +165,7 @@ cdef class KeyReader:
         else:
             self.chance[trial.column] = self.orderer.order(&self.columns[trial.column], trial.keys, key_of_rank)
         trial.handicap = self.chance[trial.column] * self.criterion.loss
-        cdef RankSource source = RankSource(<uint8_t*>key_of_rank, sizeof(int32_t), sizeof(int32_t))
+        cdef RankSource source = RankSource(<uint8_t*>key_of_rank, sizeof(int32_t), 0, -1, 0)
         self.kernels.gather_keys(trial, self.node.n_rows, &source, <uint32_t*>trial.keys)
         return 0
 
@@ -161,7 +183,7 @@ cdef class KeyReader:
         return True
 
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil:
-        """Lists the node's levels that do not go where missing goes. Call it before the rows are parted."""
+        """Lists the node's levels that do not go where missing goes."""
         cdef const int32_t* keys = trial.keys
         cdef int32_t* row_of_key = &self.row_of_key[0]  # never cleared: an entry counts if its row has that key
         cdef uint64_t* listed = &self.listed[0]
@@ -180,7 +202,7 @@ cdef class KeyReader:
 
         cdef const RankedColumn* column = &self.columns[trial.column]
         for i in range(count):
-            listed[i] = make_item(_rank_at(&self.sources[trial.column], self.places[listed[i]]), i)
+            listed[i] = make_item(_rank_at(&self.sources[trial.column], &self.places[0], listed[i]), i)
         if count > 1:
             sort_items(listed, count, bit_length(column.n_ranks), &self.spare[0])
         for i in range(count):
@@ -188,14 +210,16 @@ cdef class KeyReader:
         return draft.add_int(LEVEL_COUNTS, count)
 
 
-cdef inline uint32_t _rank_at(const RankSource* source, size_t place) noexcept nogil:
+cdef inline uint32_t _rank_at(const RankSource* source, const uint32_t* places, size_t i) noexcept nogil:
     cdef uint32_t word
-    memcpy(&word, source.base + place * source.scale, sizeof(word))
-    return word & 0xffffffffU >> (32 - 8 * source.width)
+    cdef size_t offset = i * sizeof(word) if source.scale == IN_NODE_ORDER else <size_t>places[i] * source.scale
+    memcpy(&word, source.base + offset, sizeof(word))
+    return word >> source.shift & source.mask
 
 
 cdef int32_t _most_rows_by_row(RankTable table, int32_t n_tried):
     """The size of node up to which its rows take fewer cache lines than the columns that it tries."""
-    cdef double row_lines = <double>table.row_bytes / CACHE_LINE, n_together = min(n_tried, COLUMNS_READ_TOGETHER)
+    cdef double row_lines = <double>table.packed.n_words * sizeof(uint32_t) / CACHE_LINE
+    cdef double n_together = min(n_tried, COLUMNS_READ_TOGETHER)
     cdef double lines_by_column = n_together * table.n_rows * row_lines / table.n_columns
     return <int32_t>max(lines_by_column / min(1 + row_lines, n_together), <double>ALL_PAIRS_LIMIT)

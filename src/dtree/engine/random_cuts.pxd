@@ -27,7 +27,7 @@ cdef class RandomCutter:
     cdef Grid* grids
     cdef uint64_t seed  # of the open node
 
-    cdef void place(self, Trial* trials, int32_t n_trials, int32_t n_rows) noexcept nogil
+    cdef int32_t place(self, Trial* trials, int32_t n_trials, int32_t n_rows) noexcept nogil
     cdef inline bint narrow(
         self, const Trial* trial, const Draw* draw, int32_t n_rows, int32_t* low, int32_t* last
     ) noexcept nogil

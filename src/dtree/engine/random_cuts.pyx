@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN, fabs, isinf
 
 from dtree.engine.kernels cimport PADDING, fetch_ahead
-from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, first_cut
+from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, first_cut, last_cut
 from dtree.engine.ranks cimport RankedColumn
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.stream cimport next_fraction
@@ -46,9 +46,13 @@ cdef class RandomCutter:
         for place, c in enumerate(long_columns):
             _lay_grid(&self.grids[c], &table.columns[c], &self.grid_ranks[place * (N_CELLS + NEAR_CELLS)])
 
-    cdef void place(self, Trial* trials, int32_t n_trials, int32_t n_rows) noexcept nogil:
-        """Sets each trial's cut, from the node's seed and the column alone. A threshold of NaN is the midpoint."""
-        cdef Py_ssize_t t
+    cdef int32_t place(self, Trial* trials, int32_t n_trials, int32_t n_rows) noexcept nogil:
+        """Sets each trial's cut, from the node's seed and the column alone. A threshold of NaN is the midpoint.
+
+        A column with missing values gets one more trial before its others, for "missing or not". Returns the number
+        of trials with those.
+        """
+        cdef Py_ssize_t t, n_gapped = 0
         if self.grid_ranks.shape[0]:
             for t in range(n_trials):
                 fetch_ahead(self.table.columns[trials[t].column].values + trials[t].low)
@@ -58,6 +62,17 @@ cdef class RandomCutter:
                 trials[t].cut, trials[t].threshold = trials[t - 1].cut, trials[t - 1].threshold
             else:
                 _place(self, &trials[t], n_rows)
+            n_gapped += trials[t].missing_side == MISSING_GO_RIGHT
+        cdef Py_ssize_t total = n_trials + n_gapped
+        t = n_trials - 1
+        while n_gapped:
+            trials[t + n_gapped] = trials[t]
+            if trials[t].missing_side == MISSING_GO_RIGHT:
+                n_gapped -= 1
+                trials[t + n_gapped] = trials[t + n_gapped + 1]
+                trials[t + n_gapped].cut = last_cut(&trials[t])
+            t -= 1
+        return total
 
     cdef inline bint narrow(
         self, const Trial* trial, const Draw* draw, int32_t n_rows, int32_t* low, int32_t* last

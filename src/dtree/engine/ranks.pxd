@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from dtree.engine.kernels cimport RankSource
+from dtree.engine.packed_rows cimport PackedRows
 from dtree.engine.sparse_ranks cimport SparseRanks
 
 
@@ -13,19 +14,17 @@ cdef struct RankedColumn:
 
 cdef class RankTable:
     cdef readonly int32_t n_rows, n_columns
-    cdef int32_t row_bytes  # 0 without a row-major copy
     cdef RankedColumn* columns
-    cdef RankSource* by_column  # of width 0 where a column is kept sparse
-    cdef RankSource* by_row
+    cdef RankSource* by_column  # of scale 0 where a column is kept sparse
+    cdef PackedRows packed  # None where it would not help
+    cdef RankSource* by_row  # within `packed`
     cdef SparseRanks sparse  # None unless one is
-    cdef uint8_t[::1] row_major
     cdef bint is_borrowed  # otherwise the table frees each dense column's values, and the ranks that follow them
     cdef list borrowed
 
     cdef void point_to(
         self, int32_t column, const double* values, int32_t n_ranks, const uint8_t* ranks
     ) noexcept nogil
-    cdef void copy_rows(self, int32_t start, int32_t stop) noexcept nogil
 
 
 cdef inline int32_t last_rank_within(const double* values, int32_t first, int32_t count, double limit) noexcept nogil:

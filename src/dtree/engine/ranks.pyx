@@ -5,9 +5,9 @@ import numpy as np
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cython cimport floating
 from libc.math cimport sqrt
-from libc.stdint cimport uint16_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from dtree.engine.kernels cimport fetch_ahead
 from dtree.engine.sorting cimport argsort, bit_length, index_of, key_of, key_of_value, make_item, value_of_key
@@ -25,8 +25,8 @@ cdef enum:
     MOST_BLOCK_COLUMNS = 32
     # Kernels fetch four bytes for every rank.
     OVERREAD = 3
-    # Kernels address the row-major copy with 32 bits.
-    ROW_MAJOR_MAX_BYTES = 0x7fffffff
+    # Kernels address the packed rows with 32 bits.
+    MOST_PACKED_BYTES = 0x7fffffff
     COPY_BLOCK_ROWS = 256
     # In the order of their values rows lie anywhere, so each is asked for this many turns early.
     FETCH_AHEAD = 48
@@ -46,7 +46,7 @@ def presort(columns, n_levels, int n_threads):
     if hasattr(columns, "tocsc"):
         return _presort_sparse(columns.tocsc(), n_threads)
     table = _rank_dense(columns, n_levels, n_threads)
-    table._add_row_major_copy(n_threads)
+    table._add_packed_rows(n_threads)
     return table
 
 
@@ -70,7 +70,7 @@ def table_of_ranked(list ranked, n_levels, int32_t n_rows, int n_threads):
         if ranks.shape[0] != <Py_ssize_t>n_rows * _width(values.shape[0]) + OVERREAD:
             raise ValueError("The columns differ in length.")
         table.point_to(c, &values[0], values.shape[0], &ranks[0])
-    table._add_row_major_copy(n_threads)
+    table._add_packed_rows(n_threads)
     return table
 
 
@@ -110,7 +110,7 @@ def _presort_sparse(matrix, int n_threads):
     map_in_threads(new_worker, np.flatnonzero(~is_sparse), n_threads)
     if is_sparse.any():
         table._add_sparse(SparseRanks(matrix, is_sparse))
-    table._add_row_major_copy(n_threads)
+    table._add_packed_rows(n_threads)
     return table
 
 
@@ -130,7 +130,7 @@ cdef class RankTable:
     def __dealloc__(self):
         cdef Py_ssize_t c
         for c in range(self.n_columns):
-            if self.by_column[c].width and not self.is_borrowed:
+            if self.by_column[c].scale and not self.is_borrowed:
                 free(<void*>self.columns[c].values)
         PyMem_Free(self.columns)
         PyMem_Free(self.by_column)
@@ -140,67 +140,37 @@ cdef class RankTable:
         index = range(self.n_columns)[index]
         cdef RankSource ranks = self.by_column[index]
         values = (<char*>self.columns[index].values)[:self.columns[index].n_ranks * sizeof(double)]
-        return np.frombuffer(ranks.base[:<size_t>self.n_rows * ranks.width], f"u{ranks.width}"), np.frombuffer(values)
+        return np.frombuffer(ranks.base[:<size_t>self.n_rows * ranks.scale], f"u{ranks.scale}"), np.frombuffer(values)
 
     cdef void point_to(
         self, int32_t column, const double* values, int32_t n_ranks, const uint8_t* ranks
     ) noexcept nogil:
         self.columns[column].values, self.columns[column].n_ranks = values, n_ranks
         self.columns[column].has_missing = values[0] != values[0]
-        self.by_column[column] = RankSource(ranks, _width(n_ranks), _width(n_ranks))
+        cdef int32_t width = _width(n_ranks)
+        self.by_column[column] = RankSource(ranks, width, 0, <int32_t>(UINT32_MAX >> (32 - 8 * width)), 0)
 
     def _add_sparse(self, SparseRanks sparse):
         cdef SparseColumn kept
         cdef Py_ssize_t c
         self.sparse = sparse
         for c in range(self.n_columns):
-            if not self.by_column[c].width:
+            if not self.by_column[c].scale:
                 kept = sparse.columns[c]
                 self.columns[c] = RankedColumn(&sparse.values[kept.first_value], kept.n_ranks, kept.has_missing, False)
 
-    def _add_row_major_copy(self, int n_threads):
-        """The rows of a small node lie far apart; here each row's ranks share a cache line or a few."""
-        cdef Py_ssize_t c, row_bytes = 0
+    def _add_packed_rows(self, int n_threads):
+        cdef PackedRows packed = PackedRows(self.n_rows, self.n_columns)
+        cdef Py_ssize_t c
+        packed.by_row = self.by_row
         for c in range(self.n_columns):
-            row_bytes += self.by_column[c].width
+            if self.by_column[c].scale:
+                packed.add_column(c, self.columns[c].n_ranks)
+        cdef Py_ssize_t row_bytes = packed.n_words * sizeof(uint32_t)
         # In a table that is wider than long, the columns are the more compact way in.
-        if not 0 < row_bytes <= self.n_rows or row_bytes * self.n_rows > ROW_MAJOR_MAX_BYTES:
-            return
-        self.row_major = np.zeros(row_bytes * self.n_rows + OVERREAD, np.uint8)
-        for c in range(self.n_columns):
-            self.by_row[c] = RankSource(&self.row_major[self.row_bytes], self.by_column[c].width, 1)
-            self.row_bytes += self.by_column[c].width
-
-        def copy_part(Py_ssize_t part):
-            cdef int32_t start = self.n_rows * part // n_threads, stop = self.n_rows * (part + 1) // n_threads
-            with nogil:
-                self.copy_rows(start, stop)
-
-        map_in_threads(lambda _: copy_part, range(n_threads), n_threads)
-
-    cdef void copy_rows(self, int32_t start, int32_t stop) noexcept nogil:
-        cdef int32_t c, end
-        cdef const uint8_t* column
-        cdef uint8_t* in_rows
-        while start < stop:
-            end = min(start + COPY_BLOCK_ROWS, stop)
-            for c in range(self.n_columns):
-                column, in_rows = self.by_column[c].base, <uint8_t*>self.by_row[c].base
-                if self.by_column[c].width == 1:
-                    _spread(column, in_rows, start, end, self.row_bytes, 1)
-                elif self.by_column[c].width == 2:
-                    _spread(column, in_rows, start, end, self.row_bytes, 2)
-                elif self.by_column[c].width == 4:
-                    _spread(column, in_rows, start, end, self.row_bytes, 4)
-            start = end
-
-
-cdef inline void _spread(
-    const uint8_t* column, uint8_t* in_rows, size_t start, size_t stop, size_t row_bytes, size_t width
-) noexcept nogil:
-    cdef size_t row
-    for row in range(start, stop):
-        memcpy(in_rows + row * row_bytes, column + row * width, width)
+        if 0 < row_bytes <= self.n_rows and row_bytes * self.n_rows <= MOST_PACKED_BYTES:
+            packed.fill(self.by_column, n_threads)
+            self.packed = packed
 
 
 cdef inline int32_t _width(int32_t n_ranks) noexcept nogil:

@@ -43,9 +43,9 @@ def route_rows(splits, RankTable table):
         ranked, ranks = &table.columns[column[node]], table.by_column[column[node]]
         shift = ranked.has_missing and not missing_left[split]
         cut = last_rank_within(ranked.values, 0, ranked.n_ranks, thresholds[split]) - shift
-        if ranks.width == 1:
+        if ranks.scale == 1:
             _move[uint8_t](ranks.base, shift, cut, node, rights[node], nodes)
-        elif ranks.width == 2:
+        elif ranks.scale == 2:
             _move[uint16_t](<uint16_t*>ranks.base, shift, cut, node, rights[node], nodes)
         else:
             _move[uint32_t](<uint32_t*>ranks.base, shift, cut, node, rights[node], nodes)

@@ -11,21 +11,21 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from dtree.engine.cut_search cimport AUTOMATIC, SORT, no_choice, only_choice, tie_share
+from dtree.engine.branch cimport part_groups
+from dtree.engine.cut_search cimport SORT, no_choice, only_choice, tie_share
 from dtree.engine.draft cimport Neighbours
-from dtree.engine.kernels cimport PADDING, SKIM_LIMIT, Parting, SkimmedCut
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, MAX_BATCH_COLUMNS, NOT_A_TWIG, PADDING, PURE_TWIG, Group
 from dtree.engine.keys cimport NONE_MISSING, last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.stream cimport next_word
 
+from dtree.engine.twigs import has_twigs
+
 cdef enum:
     # Columns are screened in batches whose keys stay in the second-level cache.
     BATCH_KEYS = 1 << 16
     MIN_BATCH_COLUMNS = 4
-    MAX_BATCH_COLUMNS = 256
-    # With fewer columns to try, skimming leaves too many lanes idle.
-    SKIM_MIN_COLUMNS = 8
     # In a smaller node, spreading a sparse column out costs no more than sieving it.
     SIEVE_MIN_ROWS = 16
     # Sieving a column takes about as long as passing over this many rows.
@@ -47,49 +47,63 @@ cdef class Splitter:
         self.n_tried = min(rules.columns_tried, self.deck.size)
         self.reader = KeyReader(table, criterion, rules, min(rules.columns_tried, table.n_columns))
 
-        # A batch holds the best trial of the batches before it, and each column may make two.
-        cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING, most_trials = 1 + 2 * min(self.n_tried, MAX_BATCH_COLUMNS)
+        # A batch holds the best trial of the batches before it, and each column may make three.
+        cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING, most_trials = 1 + 3 * min(self.n_tried, MAX_BATCH_COLUMNS)
         self.trials = <Trial*>PyMem_Calloc(most_trials, sizeof(Trial))
         if self.trials == NULL:
             raise MemoryError()
         n_keys = min(most_trials * pitch, 2 * BATCH_KEYS + (1 + 2 * MIN_BATCH_COLUMNS) * pitch)
         self.search = CutSearch(table, criterion, rules, most_trials, n_keys)
 
-        if table.sparse is not None:
-            if self.search.forced_strategy != SORT:
-                self.sieve = Sieve(self.reader, criterion, self.search.cutter, self.n_tried)
-        elif self.search.forced_strategy == AUTOMATIC and self.n_tried >= SKIM_MIN_COLUMNS:
-            if table.row_bytes and self.reader.orderer is None:
-                self.skimmer = Skimmer(self.reader, self.n_tried)
+        if table.sparse is not None and self.search.forced_strategy != SORT:
+            self.sieve = Sieve(self.reader, criterion, self.search.cutter, self.n_tried)
+        if has_twigs(criterion, rules):
+            most_rows = ALL_PAIRS_LIMIT if self.sieve is None else SIEVE_MIN_ROWS - 1
+            self.twigs = TwigSearch(self.reader, self.search, self.deck, self.n_tried, most_rows)
 
     def __dealloc__(self):
         PyMem_Free(self.trials)
 
     cdef int find_split(self, Node* node) except -1 nogil:
-        """Searches the node that the criterion has open. Returns whether it has an allowed split."""
-        self.node, self.pitch = node, (node.n_rows + PADDING - 1) // PADDING * PADDING
+        """Searches the node that the criterion has turned to. Returns whether it has an allowed split."""
+        cdef int found = NOT_A_TWIG if self.twigs is None else self.twigs.open(node)
+        self.node, self.is_twig = node, found != NOT_A_TWIG
+        if found == PURE_TWIG:
+            return False
+        if self.is_twig:
+            self.start_draws()
+            self.deck.put_back(self.twigs.find_cut(node))
+            self.count_work(<int64_t>(node.n_rows + TRIAL_COST) * self.n_tried)
+        elif self.criterion.open_once() and self.criterion.weight >= 2 * self.criterion.min_weight:
+            self.deck.put_back(self.search_any_node())
+        else:
+            return False
+        return self.search.best.trial != NULL
+
+    cdef inline void start_draws(self) noexcept nogil:
+        self.deck.start_node(&self.node.stream)
+        if self.search.has_random_cuts:
+            self.search.cutter.seed = next_word(&self.node.stream)
+
+    cdef int32_t search_any_node(self) except -1 nogil:
+        """Returns how many columns it has drawn."""
+        cdef Node* node = self.node
+        self.pitch = (node.n_rows + PADDING - 1) // PADDING * PADDING
         self.search.open(node)
         self.reader.open(node)
         if node.depth == 0:
             self.deck.start_tree(&node.stream)
             if self.reader.orders_once:
                 self.reader.order_all_levels(self.deck.given)
-        self.deck.start_node(&node.stream)
-        if self.search.has_random_cuts:
-            self.search.cutter.seed = next_word(&node.stream)
-
-        cdef int32_t n_drawn
+        self.start_draws()
         if self.sieve is not None and node.n_rows >= SIEVE_MIN_ROWS:
-            n_drawn = self.search_through_sieve()
-        elif self.skimmer is not None and 2 < node.n_rows <= SKIM_LIMIT and self.search.trusts_screen:
-            n_drawn = self.n_tried if self.skim() else self.search_in_batches(self.n_tried)
-        else:
-            n_drawn = self.search_in_batches(0)
-        self.deck.put_back(n_drawn)
-        return self.search.best.trial != NULL
+            return self.search_through_sieve()
+        return self.search_in_batches()
 
     cdef double gain(self) except? -1 nogil:
         """The gain of the split just found."""
+        self.criterion.open_once()
+        self.search.node = self.node
         self.search.score_best()
         return max(self.search.best.merit + self.search.best.trial.handicap, 0)
 
@@ -108,34 +122,55 @@ cdef class Splitter:
             (left if direction > 0 else right).highest = self.criterion.middle
             (right if direction > 0 else left).lowest = self.criterion.middle
 
-        cdef double left_share = self.criterion.share_out(trial.keys, cut, left, right)
+        cdef Parting parting
+        cdef double left_share = self.part_rows(trial, cut, left, right, &parting)
         cdef bint missing_left = self.reader.sends_missing_left(trial, cut)
         if trial.missing_side == NONE_MISSING:
             missing_left = left_share > 0.5 + tie_share()
         if self.reader.columns[trial.column].has_levels:
             self.reader.add_levels(draft, trial, cut, missing_left)
-        cdef Parting parting
-        cdef int32_t* spare = &self.search.picked[0]
-        self.kernels.partition(trial.keys, node.n_rows, cut, node.rows, node.counts, spare, &parting)
-        left.n_rows, right.n_rows = parting.n_left, node.n_rows - parting.n_left
-        right.rows, right.counts = node.rows + parting.n_left, node.counts + parting.n_left
 
         cdef Neighbours neighbours = self.reader.neighbours(trial, parting.below, parting.above)
         cdef double threshold = trial.threshold if self.search.has_random_cuts else NAN
         return draft.add_split(trial.column, neighbours, threshold, missing_left)
 
-    cdef int32_t search_in_batches(self, int32_t n_drawn) except -1 nogil:
-        """Goes on from `n_drawn` constant columns. Returns how many have been drawn in all."""
-        cdef int32_t n_trials, count, batch_size = MAX_BATCH_COLUMNS
-        if self.pitch * MAX_BATCH_COLUMNS > BATCH_KEYS:
-            batch_size = max(BATCH_KEYS // <int32_t>self.pitch, MIN_BATCH_COLUMNS)
+    cdef inline double part_rows(
+        self, Trial* trial, int32_t cut, Node* left, Node* right, Parting* parting
+    ) noexcept nogil:
+        """Returns the share of the weight that goes left."""
+        cdef Node* node = self.node
+        cdef Group[<int>ALL_PAIRS_LIMIT] spare
+        cdef double left_share
+        if self.is_twig:
+            left_share = self.twigs.kernels.part_twig(
+                &self.twigs.twig, trial.keys, cut, node.rows, node.counts, self.twigs.shares, parting
+            ) / <double>self.twigs.twig.weight
+            if node.n_groups:
+                part_groups(self.twigs.shares, spare, left, right)
+        else:
+            left_share = self.criterion.share_out(trial.keys, cut, left, right)
+            self.kernels.partition(trial.keys, node.n_rows, cut, node.rows, node.counts, &self.search.picked[0], parting)
+        left.n_rows, right.n_rows = parting.n_left, node.n_rows - parting.n_left
+        right.rows, right.counts = node.rows + parting.n_left, node.counts + parting.n_left
+        return left_share
+
+    cdef int32_t search_in_batches(self) except -1 nogil:
+        """Returns how many columns it has drawn."""
         cdef Trial* trials
+        cdef int32_t n_read = 0, n_trials, count, batch_size = MAX_BATCH_COLUMNS
         cdef bint has_varied = False, any_cut_will_do = self.node.n_rows == 2 and self.search.trusts_screen
+        if any_cut_will_do:
+            batch_size = 1
+        elif self.pitch * MAX_BATCH_COLUMNS > BATCH_KEYS:
+            batch_size = max(BATCH_KEYS // <int32_t>self.pitch, MIN_BATCH_COLUMNS)
+        cdef const int32_t* columns = self.deck.deal(0, self.n_tried, &self.node.stream)
         # As in scikit-learn, a constant column uses up a try, but the search goes on until one varies.
-        while n_drawn < self.n_tried or (not has_varied and n_drawn < self.deck.size):
-            count = 1 if any_cut_will_do else min(max(self.n_tried - n_drawn, 1), batch_size)
-            n_trials = self.read(self.deck.deal(n_drawn, count, &self.node.stream), count, &trials)
-            n_drawn += count
+        while n_read < self.n_tried or (not has_varied and n_read < self.deck.size):
+            if n_read >= self.n_tried:
+                self.deck.deal(n_read, 1, &self.node.stream)
+            count = min(max(self.n_tried - n_read, 1), batch_size)
+            n_trials = self.read(columns + n_read, count, &trials)
+            n_read += count
             if n_trials == 0:
                 continue
             if any_cut_will_do and trials.handicap == 0:
@@ -145,25 +180,7 @@ cdef class Splitter:
                 break
             has_varied = True
             self.try_trials(trials, n_trials)
-        return n_drawn
-
-    cdef int skim(self) except -1 nogil:
-        """Finds the same split as `search_in_batches` would among the first draws. Returns whether any varies."""
-        self.search.prepare_screen()
-        self.count_work(<int64_t>self.node.n_rows * self.n_tried)
-        cdef float top = self.skimmer.estimate(self.deck.deal(0, self.n_tried, &self.node.stream), self.n_tried)
-        if top == -INFINITY:
-            return False
-        cdef double promised = self.criterion.lowered(top) / self.criterion.estimate_per_gain - self.search.tolerance
-        cdef int32_t i, key
-        cdef const SkimmedCut* cut
-        cdef Trial* trials
-        for i in range(self.skimmer.list_cuts(self.search.bar_for(promised))):
-            cut = &self.skimmer.cuts[i]
-            if self.read(&cut.column, 1, &trials) > cut.missing_left:
-                key = trials[cut.missing_left].keys[cut.row]
-                self.search.try_cuts(&trials[cut.missing_left], key, key)
-        return True
+        return max(n_read, self.n_tried)
 
     cdef int32_t search_through_sieve(self) except -1 nogil:
         """Like `search_in_batches`, but reads only those sparse columns that may hold the best cut."""

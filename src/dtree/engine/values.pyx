@@ -17,12 +17,14 @@ from dtree.engine.criterion cimport (
 )
 from dtree.engine.draft cimport VALUES, Draft
 from dtree.engine.impurity cimport SQUARE, deviance
-from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, PACKED_WEIGHT_BITS, PADDING, Channel
+from dtree.engine.kernels cimport PADDING, Channel
 from dtree.engine.sorting cimport index_of
 
 cdef enum:
     # Scaled targets reach 2^400: their squares times any weight stay finite, and tiny ones keep their digits.
     TARGET_EXPONENT = 400
+    # No sum of the screen's amounts is larger.
+    SCREEN_ROOM = 1 << 30
 
 cdef double LEAST_TRAVEL = 2.0 ** -400
 # Beyond this the screen's float32 masses could overflow. It has no precision left by then either.
@@ -138,14 +140,9 @@ cdef class ValueCriterion(Criterion):
         cdef double weight_scale = self.start_screen(), whole = self.screen.total_weight
         cdef int32_t c, i, total, n_rows = self.node.n_rows
         cdef double moved_weight = 0 if self.row_weights == NULL else n_rows, reach = 0, drift
-        self.screen.packs = (
-            self.n_channels == 1 and not self.screen.logarithmic
-            and n_rows <= ALL_PAIRS_LIMIT and whole < 1 << PACKED_WEIGHT_BITS
-        )
         for c in range(self.n_channels):
             reach = max(reach, self.spreads[c].reach)
-        cdef double room = 1 << (30 - PACKED_WEIGHT_BITS * self.screen.packs)
-        cdef double scale = room / max(self.travel * weight_scale + moved_weight * reach, LEAST_TRAVEL)
+        cdef double scale = SCREEN_ROOM / max(self.travel * weight_scale + moved_weight * reach, LEAST_TRAVEL)
 
         cdef const int32_t* weights = self.screen.weights
         cdef const double* gaps
