@@ -154,8 +154,11 @@ typedef struct {
     void (*screen_pairs)(const Screen *screen, Trial *trials, int32_t n_trials);
     /* Finds the extreme keys of the rows whose estimate reaches `bar`. Returns the rows above the first. */
     uint64_t (*open_rows)(const Trial *trial, int32_t n_rows, float bar, int32_t *first, int32_t *last);
-    /* Large nodes: estimates the cut after each bucket, and bounds those inside it. */
-    void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node);
+    /* Large nodes: estimates the cut after each bucket, and bounds those inside it. `has_planes` says whether the
+     * scratch space has been set up for this node; clear it for each new one. */
+    void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, int *has_planes);
+    /* The first bucket from `start` on whose bound reaches `bar`, or else the number of buckets. */
+    int32_t (*next_open_bucket)(const Trial *trial, int32_t start, float bar);
 
     /* Keeps, in order, the non-zeros whose row has a mark of at least `first_mark`. Returns their number. */
     int32_t (*find_non_zeros)(const NonZeros *column, const uint32_t *mark_of_row, uint32_t first_mark,

@@ -49,6 +49,12 @@ typedef struct {
     int32_t is_unbeaten; /* `search_trials` found a cut that makes more trials needless */
 } Twig;
 
+/* False only where the open twig is known to have one rank in the column. */
+static inline int may_vary(const Twig *twig, int32_t column) {
+    const RankSource *source = twig->sources + column;
+    return ((uint32_t)twig->varying[source->word] >> source->shift & source->mask) != 0;
+}
+
 typedef struct {
     int (*open_twig)(Twig *twig, const int32_t *rows, const int32_t *counts, int32_t n_rows, const Group *groups,
                      int32_t n_groups);

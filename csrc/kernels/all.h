@@ -31,6 +31,7 @@ const Kernels KERNELS = {
             .screen_pairs = screen_pairs,
             .open_rows = open_rows,
             .screen_buckets = screen_buckets,
+            .next_open_bucket = next_open_bucket,
             .find_non_zeros = find_non_zeros,
             .screen_run = screen_run,
         },

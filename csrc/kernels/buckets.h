@@ -74,18 +74,24 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
     const int32_t *keys = trial->keys, shift = trial->shift;
     int32_t cell_of[CHUNK_ROWS + PADDING];
     int32_t addend_of[CHUNK_ROWS + PADDING]; /* once rows are skipped: the place of a pair, or a weight */
+    uint32_t kept[CHUNK_ROWS / LANES];
     for (ptrdiff_t start = 0; start < n_rows; start += CHUNK_ROWS) {
         ptrdiff_t size = MIN(n_rows - start, CHUNK_ROWS), count = skips ? 0 : size, i;
+        if (skips) { /* ahead of time, so that no load has to wait for the address of a store */
+            for (i = 0; i < size; i += LANES)
+                kept[i / LANES] = mask_bits(int_equal(int_load(keys + start + i), int_splat(common))) ^ ALL_LANES;
+            kept[i / LANES - 1] &= ALL_LANES >> (i - size);
+        }
         for (i = 0; i < size; i += LANES) {
-            VInt key = int_load(keys + start + i);
-            VInt bucket = int_select(int_equal(key, lowest), spare, int_shift_right(int_sub(key, origin), shift));
+            VInt key = int_load(keys + start + i), bucket = int_shift_right(int_sub(key, origin), shift);
+            if (!skips) bucket = int_select(int_equal(key, lowest), spare, bucket);
             VInt cell = int_add(bucket, int_mul(int_load(planes + start + i), plane_size));
             if (skips) {
-                uint32_t kept = ~mask_bits(int_equal(key, int_splat(common))) & ((1u << MIN(size - i, LANES)) - 1);
-                int_store_chosen(cell_of + count, kept, cell);
-                int_store_chosen(addend_of + count, kept,
-                                 pairs ? int_add(int_iota(), int_splat((int32_t)i)) : int_load(weights + start + i));
-                count += count_bits(kept);
+                uint32_t chosen = kept[i / LANES];
+                VInt addend = pairs ? int_add(int_iota(), int_splat((int32_t)i)) : int_load(weights + start + i);
+                int_store_chosen(cell_of + count, chosen, cell);
+                int_store_chosen(addend_of + count, chosen, addend);
+                count += count_bits(chosen);
             } else {
                 int_store(cell_of + i, cell);
             }
@@ -112,74 +118,75 @@ INLINE void add_rows(const Trial *trial, int32_t n_rows, const int32_t *planes, 
     else add_rows_but(trial, n_rows, planes, pitch, pairs, weights, cells, 1, common);
 }
 
-/* Gives the common key's bucket what running totals lack of the whole. */
-INLINE void add_common(const Trial *trial, int32_t common, int32_t whole, int32_t *totals) {
-    VInt lacking = int_splat(whole - totals[trial->n_buckets - 1]);
-    for (int32_t b = 0; b < trial->n_buckets; b += LANES) {
+/* Turns one vector of bucket totals into totals up to each bucket's end. It works from the last vector to the first,
+ * and `rest` starts as the node's total. So the first bucket's own total is never needed. */
+INLINE VInt accumulate_back(VInt totals, VInt *rest) {
+    VInt running = int_running_sum(totals);
+    *rest = int_sub(*rest, int_splat_last(running));
+    return int_add(running, *rest);
+}
+
+/* Rows that were not counted have been taken for the first bucket's. Moves them to the common key's. */
+INLINE void move_to_common(const Trial *trial, int32_t common, VInt uncounted, int32_t *totals) {
+    for (int32_t b = 0; b < common - trial->low; b += LANES) {
         VInt through = int_load(totals + b);
-        int_store(totals + b, int_select(first_lanes(common - trial->low - b), through, int_add(through, lacking)));
+        int_store(totals + b, int_select(first_lanes(common - trial->low - b), int_sub(through, uncounted), through));
     }
 }
 
-/* Turns one vector of bucket totals into totals up to each bucket's end. */
-INLINE VInt accumulate(VInt totals, VInt *carry) {
-    VInt running = int_running_sum(totals), through = int_add(running, *carry);
-    *carry = int_add(*carry, int_splat_last(running));
-    return through;
-}
+INLINE ptrdiff_t last_vector(int32_t count) { return (uint32_t)(count - 1) / LANES * LANES; }
 
 INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common) {
     /* The weights and the classes' sums lie next to each other. */
     memset(tally->weights - PADDING, 0, (screen->n_channels + 1) * tally->pitch * sizeof(int32_t));
     add_rows(trial, screen->n_rows, tally->planes, tally->pitch, NULL, screen->weights, tally->sums, common);
-    int32_t *weights = tally->weights, n_buckets = trial->n_buckets;
+    int32_t *weights = tally->weights;
+    ptrdiff_t last = last_vector(trial->n_buckets);
+    VInt all_uncounted = int_splat(0);
     for (int32_t c = 0; c < screen->n_channels; c++) {
-        int32_t *sums = tally->sums + c * tally->pitch, lowest = int_sum(int_load(sums - LANES));
-        VInt carry = int_splat(lowest);
-        for (ptrdiff_t b = 0; b < n_buckets; b += LANES) {
-            VInt through = accumulate(int_load(sums + b), &carry);
+        int32_t *sums = tally->sums + c * tally->pitch;
+        VInt rest = int_splat(screen->channels[c].total);
+        for (ptrdiff_t b = last; b >= 0; b -= LANES) {
+            VInt through = accumulate_back(int_load(sums + b), &rest);
             int_store(sums + b, through);
             int_store(weights + b, int_add(int_load(weights + b), through));
         }
-        sums[-1] = 0;
+        if (common > trial->low) move_to_common(trial, common, rest, sums);
+        all_uncounted = int_add(all_uncounted, rest);
     }
+    if (common > trial->low) move_to_common(trial, common, all_uncounted, weights);
 }
 
 INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common) {
     const uint64_t *rising = tally->cells, *falling = rising + tally->pitch;
-    int32_t *weights = tally->weights, n_buckets = trial->n_buckets;
+    int32_t *weights = tally->weights;
+    ptrdiff_t last = last_vector(trial->n_buckets);
     for (int32_t c = 0; c < screen->n_channels; c++) {
         int32_t *sums = tally->sums + c * tally->pitch, *rises = tally->rises + c * tally->pitch;
         memset(tally->cells - PADDING, 0, 2 * tally->pitch * sizeof(uint64_t));
         add_rows(trial, screen->n_rows, tally->planes + c * tally->row_pitch, tally->pitch,
                  tally->pairs + c * tally->row_pitch, NULL, tally->cells, common);
-        VInt weight =
-            int_splat(int_sum(int_add(int_load_low_halves(rising - LANES), int_load_low_halves(falling - LANES))));
-        VInt sum =
-            int_splat(int_sum(int_add(int_load_high_halves(rising - LANES), int_load_high_halves(falling - LANES))));
-        for (ptrdiff_t b = 0; b < n_buckets; b += LANES) {
-            VInt rise = int_load_high_halves(rising + b);
+        VInt weight = int_splat(screen->total_weight), sum = int_splat(screen->channels[c].total);
+        for (ptrdiff_t b = last; b >= 0; b -= LANES) {
+            VInt rise = int_load_high_halves(rising + b), fall = int_load_high_halves(falling + b);
+            VInt own_weight = int_add(int_load_low_halves(rising + b), int_load_low_halves(falling + b));
             int_store(rises + b, rise);
-            int_store(sums + b, accumulate(int_add(rise, int_load_high_halves(falling + b)), &sum));
-            int_store(weights + b,
-                      accumulate(int_add(int_load_low_halves(rising + b), int_load_low_halves(falling + b)), &weight));
+            int_store(sums + b, accumulate_back(int_add(rise, fall), &sum));
+            int_store(weights + b, accumulate_back(own_weight, &weight));
         }
-        sums[-1] = weights[-1] = 0;
+        if (common > trial->low) move_to_common(trial, common, sum, sums), move_to_common(trial, common, weight, weights);
     }
+    weights[-1] = 0;
 }
 
 INLINE void tally_in_cells(const Screen *screen, const Trial *trial, const Tally *tally) {
     int32_t common = find_common_key(trial, screen->n_rows);
     if (screen->amounts) tally_outputs(screen, trial, tally, common);
     else tally_classes(screen, trial, tally, common);
-    if (common == NO_KEY) return;
-    add_common(trial, common, screen->total_weight, tally->weights);
-    for (int32_t c = screen->first_scored; c < screen->first_scored + screen->n_scored; c++)
-        add_common(trial, common, screen->channels[c].total, tally->sums + c * tally->pitch);
 }
 
 /* For a column with a handful of keys: one pass per cut, with no cells at all. */
-INLINE void tally_few_keys(const Screen *screen, const Trial *trial, const Tally *tally) {
+INLINE void tally_by_passes(const Screen *screen, const Trial *trial, const Tally *tally) {
     int32_t n_cuts = trial->n_buckets - 1;
     for (int32_t b = 0; b <= n_cuts; b += LANES) int_store(tally->weights + b, int_splat(screen->total_weight));
     for (int32_t c = 0; c < screen->n_channels; c++)
@@ -187,6 +194,30 @@ INLINE void tally_few_keys(const Screen *screen, const Trial *trial, const Tally
     for (int32_t b = 0; b < n_cuts; b++)
         tally->weights[b] = total_left(screen, trial->keys, trial->low + b, tally->sums + b, tally->pitch);
     tally->weights[-1] = 0;
+}
+
+/* For a few more keys: a lane per bucket, as `screen_pairs` has. */
+INLINE void tally_in_lanes(const Screen *screen, const Trial *trial, const Tally *tally, int n_vectors) {
+    VInt limits[2];
+    for (int v = 0; v < n_vectors; v++) limits[v] = int_add(int_iota(), int_splat(trial->low + 1 + v * LANES));
+    total_below(screen, limits, n_vectors, trial->keys, tally->weights, tally->pitch);
+    tally->weights[-1] = 0;
+}
+
+static int K1=6,K2=32,K3=1<<30;
+INLINE void tally_trial(const Screen *screen, const Trial *trial, const Tally *tally, int *has_planes) {
+    int32_t n_buckets = trial->shift ? INT16_MAX : trial->n_buckets, n_rows = screen->n_rows;
+    if (n_buckets <= K1 && n_rows >= (n_buckets - 1) * K2 * screen->n_channels) {
+        tally_by_passes(screen, trial, tally);
+    } else if (n_buckets <= LANES) {
+        tally_in_lanes(screen, trial, tally, 1);
+    } else if (n_buckets <= 2 * LANES && n_rows < K3) {
+        tally_in_lanes(screen, trial, tally, 2);
+    } else {
+        if (!*has_planes) prepare_rows(screen, tally);
+        *has_planes = 1;
+        tally_in_cells(screen, trial, tally);
+    }
 }
 
 INLINE void score_tally(const Screen *shared, Trial *trial, const Tally *tally, int logarithmic, int32_t n_scored) {
@@ -223,9 +254,10 @@ INLINE void drop_first_bucket(int32_t *totals, int32_t n_buckets) {
     for (int32_t b = 0; b < n_buckets; b += LANES) int_store(totals + b, int_sub(int_load(totals + b), first));
 }
 
-static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials, int is_new_node) {
-    Tally tally = lay_out_tally(screen, 0);
-    if (is_new_node) prepare_rows(screen, &tally);
+#include <stdlib.h>
+__attribute__((constructor)) static void knobs(void){if(getenv("K1"))K1=atoi(getenv("K1"));if(getenv("K2"))K2=atoi(getenv("K2"));if(getenv("K3"))K3=atoi(getenv("K3"));}
+static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials, int *has_planes) {
+    Tally tally = {0};
     for (int32_t t = n_trials - 1; t >= 0; t--) {
         Trial *trial = trials + t;
         if (trial->shares_buckets) {
@@ -234,9 +266,16 @@ static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials
                 drop_first_bucket(tally.sums + c * tally.pitch, trial->n_buckets);
         } else {
             tally = lay_out_tally(screen, trial->n_buckets);
-            if (!trial->shift && trial->n_buckets - 1 <= MASKED_SUM_PASSES) tally_few_keys(screen, trial, &tally);
-            else tally_in_cells(screen, trial, &tally);
+            tally_trial(screen, trial, &tally, has_planes);
         }
         score_any_tally(screen, trial, &tally);
     }
+}
+
+static int32_t next_open_bucket(const Trial *trial, int32_t start, float bar) {
+    for (int32_t b = start; b < trial->n_buckets; b += LANES) {
+        uint32_t open = mask_bits(float_at_least(float_load(trial->bounds + b), float_splat(bar)));
+        if (open) return MIN(b + count_bits(~open & (open - 1)), trial->n_buckets);
+    }
+    return trial->n_buckets;
 }

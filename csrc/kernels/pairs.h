@@ -5,47 +5,60 @@ enum { TINY_ROWS = 8, MOST_OUTPUTS_TOGETHER = 4 };
 
 INLINE VMask is_below(VInt limits, int32_t key) { return int_greater(limits, int_splat(key)); }
 
-INLINE VInt sum_below(VInt limits, const int32_t *keys, const int32_t *amounts, int32_t start, int32_t stop) {
-    VInt sum = int_splat(0);
-    for (ptrdiff_t i = start; i < stop; i++)
-        sum = int_add_where(sum, is_below(limits, keys[i]), int_splat(amounts[i]));
-    return sum;
+/* Adds the rows from `start` to `stop` to the sums of one or two vectors of limits. Two share their loads. */
+INLINE void add_below(const VInt *limits, int n_vectors, const int32_t *keys, const int32_t *amounts, ptrdiff_t start,
+                      ptrdiff_t stop, VInt *sums) {
+#define ADD_ROW(i) \
+    for (int v = 0; v < n_vectors; v++) sums[v] = int_add_where(sums[v], is_below(limits[v], keys[i]), int_splat(amounts[i]))
+    ptrdiff_t i = start;
+    for (; i + 2 <= stop; i += 2) {
+        ADD_ROW(i);
+        ADD_ROW(i + 1);
+    }
+    if (i < stop) ADD_ROW(i);
+#undef ADD_ROW
 }
 
 /* Sums `count` outputs from `first` on, with one comparison per row. The weights stand before output 0. */
-INLINE void sum_outputs_below(const Screen *screen, VInt limits, const int32_t *keys, int32_t first, int count, int32_t *sums) {
+INLINE void sum_outputs_below(const Screen *screen, const VInt *limits, int n_vectors, const int32_t *keys,
+                              int32_t first, int count, int32_t *weights, size_t pitch) {
     const int32_t *amounts[MOST_OUTPUTS_TOGETHER];
-    VInt totals[MOST_OUTPUTS_TOGETHER];
+    VInt totals[MOST_OUTPUTS_TOGETHER][2];
     for (int c = 0; c < count; c++) {
         amounts[c] = first + c < 0 ? screen->weights : screen->amounts + (first + c) * screen->pitch;
-        totals[c] = int_splat(0);
+        totals[c][0] = totals[c][1] = int_splat(0);
     }
-    for (ptrdiff_t i = 0; i < screen->n_rows; i++) {
-        VMask below = is_below(limits, keys[i]);
-        for (int c = 0; c < count; c++) totals[c] = int_add_where(totals[c], below, int_splat(amounts[c][i]));
-    }
-    for (int c = 0; c < count; c++) int_store(sums + (first + c) * LANES, totals[c]);
+    for (ptrdiff_t i = 0; i < screen->n_rows; i++)
+        for (int v = 0; v < n_vectors; v++) {
+            VMask below = is_below(limits[v], keys[i]);
+            for (int c = 0; c < count; c++) totals[c][v] = int_add_where(totals[c][v], below, int_splat(amounts[c][i]));
+        }
+    for (int c = 0; c < count; c++)
+        for (int v = 0; v < n_vectors; v++) int_store(weights + (1 + first + c) * pitch + v * LANES, totals[c][v]);
 }
 
-/* Estimates the cut below each lane's limit. */
-INLINE VFloat estimate_below(const Screen *screen, VInt limits, const int32_t *keys, int logarithmic) {
-    int32_t *sums = (int32_t *)screen->scratch + LANES, n_channels = screen->n_channels;
-    VInt weight = int_splat(0);
+/* Writes the weight below each lane's limit, and then each channel's total, `pitch` apart. */
+INLINE void total_below(const Screen *screen, const VInt *limits, int n_vectors, const int32_t *keys, int32_t *weights,
+                        size_t pitch) {
+    int32_t n_channels = screen->n_channels;
     if (screen->amounts) {
         int32_t c = -1;
-        for (; c + 4 <= n_channels; c += 4) sum_outputs_below(screen, limits, keys, c, 4, sums);
-        if (c + 3 == n_channels) sum_outputs_below(screen, limits, keys, c, 3, sums);
-        else if (c + 2 == n_channels) sum_outputs_below(screen, limits, keys, c, 2, sums);
-        else if (c + 1 == n_channels) sum_outputs_below(screen, limits, keys, c, 1, sums);
-        weight = int_load(sums - LANES);
-    } else {
-        for (int32_t c = 0, start = 0; c < n_channels; start = screen->channels[c++].stop) {
-            VInt sum = sum_below(limits, keys, screen->weights, start, screen->channels[c].stop);
-            int_store(sums + c * LANES, sum);
-            weight = int_add(weight, sum);
+        for (; c + 4 <= n_channels; c += 4) sum_outputs_below(screen, limits, n_vectors, keys, c, 4, weights, pitch);
+        if (c + 3 == n_channels) sum_outputs_below(screen, limits, n_vectors, keys, c, 3, weights, pitch);
+        else if (c + 2 == n_channels) sum_outputs_below(screen, limits, n_vectors, keys, c, 2, weights, pitch);
+        else if (c + 1 == n_channels) sum_outputs_below(screen, limits, n_vectors, keys, c, 1, weights, pitch);
+        return;
+    }
+    VInt weight[2] = {int_splat(0), int_splat(0)};
+    for (int32_t c = 0, start = 0; c < n_channels; start = screen->channels[c++].stop) {
+        VInt sums[2] = {int_splat(0), int_splat(0)};
+        add_below(limits, n_vectors, keys, screen->weights, start, screen->channels[c].stop, sums);
+        for (int v = 0; v < n_vectors; v++) {
+            int_store(weights + (1 + c) * pitch + v * LANES, sums[v]);
+            weight[v] = int_add(weight[v], sums[v]);
         }
     }
-    return estimate_cuts(screen, logarithmic, screen->n_scored, sums + screen->first_scored * LANES, LANES, weight);
+    for (int v = 0; v < n_vectors; v++) int_store(weights + v * LANES, weight[v]);
 }
 
 /* The cuts are at every key in the trial's range or at every row's key, whichever are fewer. Lanes past the last
@@ -61,14 +74,30 @@ INLINE VInt cuts_from(const Trial *trial, int32_t n_rows, int32_t first) {
                                : int_select(at_rows, int_load(trial->keys + first), in_range);
 }
 
-INLINE void screen_each_channel(const Screen *screen, Trial *trial, int logarithmic) {
+INLINE VInt limits_from(const Trial *trial, int32_t n_rows, int32_t first) {
+    return int_add(cuts_from(trial, n_rows, first), int_splat(1));
+}
+
+INLINE VFloat screen_some_cuts(const Screen *screen, Trial *trial, int logarithmic, int32_t first, int n_vectors) {
+    int32_t *weights = screen->scratch, *sums = weights + (1 + screen->first_scored) * 2 * LANES;
+    VInt limits[2];
     VFloat top = float_splat(NO_CUT);
-    for (int32_t i = 0, n_cuts = count_cuts(trial, screen->n_rows); i < n_cuts; i += LANES) {
-        VInt limits = int_add(cuts_from(trial, screen->n_rows, i), int_splat(1));
-        VFloat estimate = estimate_below(screen, limits, trial->keys, logarithmic);
-        float_store(trial->bounds + i, estimate);
+    for (int v = 0; v < n_vectors; v++) limits[v] = limits_from(trial, screen->n_rows, first + v * LANES);
+    total_below(screen, limits, n_vectors, trial->keys, weights, 2 * LANES);
+    for (int v = 0; v < n_vectors; v++) {
+        VInt weight = int_load(weights + v * LANES);
+        VFloat estimate = estimate_cuts(screen, logarithmic, screen->n_scored, sums + v * LANES, 2 * LANES, weight);
+        float_store(trial->bounds + first + v * LANES, estimate);
         top = float_max(top, estimate);
     }
+    return top;
+}
+
+INLINE void screen_each_channel(const Screen *screen, Trial *trial, int logarithmic) {
+    VFloat top = float_splat(NO_CUT);
+    int32_t i = 0, n_cuts = count_cuts(trial, screen->n_rows);
+    for (; i + LANES < n_cuts; i += 2 * LANES) top = float_max(top, screen_some_cuts(screen, trial, logarithmic, i, 2));
+    if (i < n_cuts) top = float_max(top, screen_some_cuts(screen, trial, logarithmic, i, 1));
     trial->top_bound = trial->top_estimate = float_highest(top);
 }
 

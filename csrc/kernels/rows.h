@@ -9,6 +9,13 @@ typedef struct {
     int32_t low, high;
 } Extremes;
 
+/* Turns one vector of totals into running totals. */
+INLINE VInt accumulate(VInt totals, VInt *carry) {
+    VInt running = int_running_sum(totals), through = int_add(running, *carry);
+    *carry = int_add(*carry, int_splat_last(running));
+    return through;
+}
+
 INLINE VMask first_lanes(int32_t count) { return int_greater(int_splat(count), int_iota()); }
 
 /* `most_rows` is the number of rows, or a constant that is no smaller and no more than a vector larger. */

@@ -50,17 +50,21 @@ INLINE VFloat estimate_packed(const Twig *twig, VInt both) {
 }
 
 /* The gain plus a constant: each side's squared class totals over its weight, as one fraction of whole numbers. */
-INLINE VFloat estimate_classes(const Twig *twig, VInt limits, const int32_t *keys) {
-    VInt weight = int_splat(0), left_squares = weight, surplus = weight;
+INLINE void estimate_classes(const Twig *twig, const VInt *limits, int n_vectors, const int32_t *keys, VFloat *estimates) {
+    VInt zero = int_splat(0), weight[2] = {zero, zero}, squares[2] = {zero, zero}, surplus[2] = {zero, zero};
     for (int32_t c = 0, start = 0; c < twig->n_groups; start += twig->groups[c++].n_rows) {
-        VInt left = sum_below(limits, keys, twig->counts, start, start + twig->groups[c].n_rows);
-        VInt total = int_splat(twig->groups[c].count);
-        weight = int_add(weight, left);
-        left_squares = int_add(left_squares, int_mul(left, left));
-        surplus = int_add(surplus, int_mul(total, int_sub(total, int_add(left, left))));
+        VInt left[2] = {zero, zero}, total = int_splat(twig->groups[c].count);
+        add_below(limits, n_vectors, keys, twig->counts, start, start + twig->groups[c].n_rows, left);
+        for (int v = 0; v < n_vectors; v++) {
+            weight[v] = int_add(weight[v], left[v]);
+            squares[v] = int_add(squares[v], int_mul(left[v], left[v]));
+            surplus[v] = int_add(surplus[v], int_mul(total, int_sub(total, int_add(left[v], left[v]))));
+        }
     }
-    VInt numerator = int_add(int_mul(left_squares, int_splat(twig->weight)), int_mul(surplus, weight));
-    return over_product(twig, float_of_int(numerator), float_of_int(weight));
+    for (int v = 0; v < n_vectors; v++) {
+        VInt numerator = int_add(int_mul(squares[v], int_splat(twig->weight)), int_mul(surplus[v], weight[v]));
+        estimates[v] = over_product(twig, float_of_int(numerator), float_of_int(weight[v]));
+    }
 }
 
 /* Opening a node. */
@@ -141,9 +145,9 @@ INLINE void compare_rows(const Twig *twig, int32_t most_rows) {
     for (int32_t word = 0; word < twig->n_words_compared; word += LANES) {
         const uint8_t *base = (const uint8_t *)(twig->finder->words + word);
         VInt first = int_load((const int32_t *)(base + places[0])), varying = int_splat(0);
-        for (int32_t i = 0; i < most_rows; i += 4)
-            for (int32_t j = i; j < i + 4; j++)
-                varying = int_or(varying, int_xor(first, int_load((const int32_t *)(base + places[j]))));
+        for (const uint32_t *place = places; place < places + most_rows; place += 4)
+            for (int i = 0; i < 4; i++)
+                varying = int_or(varying, int_xor(first, int_load((const int32_t *)(base + place[i]))));
         int_store(twig->varying + word, varying);
     }
 }
@@ -178,13 +182,11 @@ INLINE VFloat screen_twig_cuts(const Twig *twig, const Trial *trial, int32_t fir
     VInt limits[2], both[2];
     VFloat estimates[2], top = float_splat(NO_CUT);
     for (int v = 0; v < n_vectors; v++)
-        limits[v] = int_add(cuts_from(trial, most_rows, first + v * LANES), int_splat(1)), both[v] = int_splat(0);
+        limits[v] = limits_from(trial, most_rows, first + v * LANES), both[v] = int_splat(0);
     if (twig->n_groups > 2) {
-        for (int v = 0; v < n_vectors; v++) estimates[v] = estimate_classes(twig, limits[v], keys);
+        estimate_classes(twig, limits, n_vectors, keys, estimates);
     } else {
-        for (ptrdiff_t i = 0; i < most_rows; i += 4)
-            for (int v = 0; v < n_vectors; v++)
-                both[v] = int_add(both[v], sum_below(limits[v], keys + i, twig->packed + i, 0, 4));
+        for (ptrdiff_t i = 0; i < most_rows; i += 4) add_below(limits, n_vectors, keys + i, twig->packed + i, 0, 4, both);
         for (int v = 0; v < n_vectors; v++) estimates[v] = estimate_packed(twig, both[v]);
     }
     for (int v = 0; v < n_vectors; v++) {
@@ -207,7 +209,7 @@ INLINE float screen_every_cut(const Twig *twig, const Trial *trial, int32_t most
 INLINE float keep_leaves_large(const Twig *twig, const Trial *trial, int32_t most_rows) {
     VFloat top = float_splat(NO_CUT);
     for (int32_t first = 0, n_cuts = count_cuts(trial, most_rows); first < n_cuts; first += LANES) {
-        VInt limits = int_add(cuts_from(trial, most_rows, first), int_splat(1)), n_left = int_splat(0);
+        VInt limits = limits_from(trial, most_rows, first), n_left = int_splat(0);
         for (int32_t i = 0; i < twig->n_rows; i++)
             n_left = int_add_where(n_left, is_below(limits, trial->keys[i]), int_splat(1));
         VInt fewest = int_min(n_left, int_sub(int_splat(twig->n_rows), n_left));
@@ -225,11 +227,16 @@ INLINE float screen_random_cut(const Twig *twig, const Trial *trial, int32_t mos
         n_left = weigh_left(trial->keys, twig->counts, 0, twig->n_rows, trial->cut, &both);
         if (MIN(n_left, twig->n_rows - n_left) < twig->min_rows) return NO_CUT;
     }
-    if (twig->n_groups > 2) return float_first(estimate_classes(twig, int_splat(trial->cut + 1), trial->keys));
     VInt limit = int_splat(trial->cut + 1), sums = int_splat(0);
-    for (int32_t i = 0; i < most_rows; i += LANES)
-        sums = int_add_where(sums, int_greater(limit, int_load(trial->keys + i)), int_load(twig->packed + i));
-    return float_first(estimate_packed(twig, int_splat(int_sum(sums))));
+    VFloat estimate;
+    if (twig->n_groups > 2) {
+        estimate_classes(twig, &limit, 1, trial->keys, &estimate);
+    } else {
+        for (int32_t i = 0; i < most_rows; i += LANES)
+            sums = int_add_where(sums, int_greater(limit, int_load(trial->keys + i)), int_load(twig->packed + i));
+        estimate = estimate_packed(twig, int_splat(int_sum(sums)));
+    }
+    return float_first(estimate);
 }
 
 /* Choosing among them. */
@@ -289,9 +296,9 @@ INLINE int32_t search_sized_columns(Twig *twig, const int32_t *columns, int32_t 
     for (int32_t start = 0; start < n_columns; start += COLUMNS_PER_TURN) {
         int32_t varying[COLUMNS_PER_TURN + 1];
         ptrdiff_t n_varying = 0;
-        for (int32_t i = start; i < MIN(start + COLUMNS_PER_TURN, n_columns); i++) {
-            const RankSource *source = twig->sources + (varying[n_varying] = columns[i]);
-            n_varying += ((uint32_t)twig->varying[source->word] >> source->shift & source->mask) != 0;
+        for (ptrdiff_t i = start; i < MIN(start + COLUMNS_PER_TURN, n_columns); i++) {
+            int32_t column = columns[i], varies = may_vary(twig, column);
+            varying[n_varying] = column, n_varying += varies;
         }
         for (ptrdiff_t i = 0; i < n_varying; i++, trial++, offset += twig->pitch) {
             trial->column = varying[i], trial->keys = twig->keys + offset, trial->bounds = twig->bounds + offset;

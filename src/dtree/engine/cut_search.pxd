@@ -54,7 +54,8 @@ cdef class CutSearch:
     # The open node.
     cdef const Node* node
     cdef int strategy
-    cdef bint is_screen_ready, has_screened, trusts_screen
+    cdef bint is_screen_ready, trusts_screen
+    cdef int has_planes
     cdef double tolerance
     cdef Choice best
 
@@ -73,7 +74,7 @@ cdef class CutSearch:
 
     cdef inline void open(self, const Node* node) noexcept nogil:
         """Turns to the node that the criterion has open."""
-        self.node, self.is_screen_ready, self.has_screened, self.best = node, False, False, no_choice()
+        self.node, self.is_screen_ready, self.has_planes, self.best = node, False, False, no_choice()
         self.strategy, self.tolerance = self.choose_strategy(), tie_share() * fabs(self.criterion.loss)
         self.trusts_screen = self.strategy != SORT and not self.criterion.rules_out_cuts and not self.is_monotonic
 

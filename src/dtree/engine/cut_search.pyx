@@ -40,11 +40,11 @@ cdef class CutSearch:
 
         cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING
         self.keys = np.empty(n_keys, np.int32)
-        self.bounds = np.empty(most_trials * (MAX_BUCKETS + 2 * PADDING), np.float32)
+        self.bounds = np.empty(most_trials * (MAX_BUCKETS + 3 * PADDING), np.float32)
         self.picked, self.gains = np.empty(2 * pitch, np.int32), np.empty(pitch)
         self.items, self.spare = np.empty((2, pitch), np.uint64)
         scratch_bytes = screen_scratch_bytes(table.n_rows, criterion.width, criterion.has_amounts, MAX_BUCKETS + 2)
-        self.screen_scratch = np.empty(scratch_bytes // 8 + PADDING * criterion.width, np.uint64)
+        self.screen_scratch = np.empty(scratch_bytes // 8 + PADDING * (criterion.width + 1), np.uint64)
         criterion.screen.scratch = &self.screen_scratch[0]
 
     cdef int try_trials(self, Trial* trials, int32_t n_trials) except -1 nogil:
@@ -78,9 +78,7 @@ cdef class CutSearch:
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil:
         """Fills in the trials' bounds. Returns a merit that some cut among them has at least."""
         cdef int32_t t
-        cdef bint is_new_node = not self.has_screened
         self.prepare_screen()
-        self.has_screened = True
         cdef float* bounds = &self.bounds[0]
         for t in range(n_trials):
             trials[t].bounds = bounds
@@ -95,7 +93,7 @@ cdef class CutSearch:
         elif self.strategy == ONE_CUT:
             self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
         else:
-            self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, is_new_node)
+            self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, &self.has_planes)
         cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain, per_scale = 1 / scale
         for t in range(n_trials):
             top = max(self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale, top)
@@ -146,21 +144,15 @@ cdef class CutSearch:
 
     cdef int try_open_buckets(self, Trial* trial, float bar) except -1 nogil:
         """Tries each run of open buckets, and bridges the gaps that would take longer to skip than to sort."""
-        cdef const float* bounds = trial.bounds
-        cdef int32_t first = 0, last, ahead, shift = trial.shift, gap = trial.n_buckets // SORT_COST
-        cdef int32_t low = trial.low - trial.shares_buckets
-        while True:
-            while first < trial.n_buckets and bounds[first] < bar:
-                first += 1
-            if first >= trial.n_buckets:
-                return 0
-            last = ahead = first
-            while ahead < min(last + gap + (shift > 0), trial.n_buckets - 1):
-                ahead += 1
-                last = ahead if bounds[ahead] >= bar else last
+        cdef int32_t first, last, ahead = self.kernels.next_open_bucket(trial, 0, bar), shift = trial.shift
+        cdef int32_t low = trial.low - trial.shares_buckets, reach = trial.n_buckets // SORT_COST + (shift > 0)
+        while ahead < trial.n_buckets:
+            first = last = ahead
+            while ahead <= min(last + reach, trial.n_buckets - 1):
+                last, ahead = ahead, self.kernels.next_open_bucket(trial, ahead + 1, bar)
             # A bucket of several keys is searched from the end of the one before it.
             self.try_cuts(trial, low + (max(first - (shift > 0), 0) << shift), low + (last << shift))
-            first = last + 1
+        return 0
 
     cdef int try_cuts(self, Trial* trial, int32_t first, int32_t last) except -1 nogil:
         """Tries the cuts at the keys from `first` to `last`. Returns whether one is the best so far."""

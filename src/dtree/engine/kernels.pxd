@@ -81,7 +81,8 @@ cdef extern from "search.h" nogil:
         void screen_cuts(const Screen*, Trial*, int32_t) noexcept nogil
         void screen_pairs(const Screen*, Trial*, int32_t) noexcept nogil
         uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*) noexcept nogil
-        void screen_buckets(const Screen*, Trial*, int32_t, bint) noexcept nogil
+        void screen_buckets(const Screen*, Trial*, int32_t, int*) noexcept nogil
+        int32_t next_open_bucket(const Trial*, int32_t, float) noexcept nogil
         int32_t find_non_zeros(const NonZeros*, const uint32_t*, uint32_t, NonZeros*) noexcept nogil
         float screen_run(const Screen*, const NonZeros*, int32_t, int32_t*) noexcept nogil
 
@@ -118,6 +119,8 @@ cdef extern from "twig.h" nogil:
         int32_t search_columns(Twig*, const int32_t*, int32_t) noexcept nogil
         int32_t search_trials(Twig*, int32_t) noexcept nogil
         int32_t part_twig(const Twig*, const int32_t*, int32_t, int32_t*, int32_t*, Share*, Parting*) noexcept nogil
+
+    bint may_vary(const Twig*, int32_t)
 
 
 cdef extern from "kernels.h" nogil:

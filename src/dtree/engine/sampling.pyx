@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 
-from dtree.engine.stream cimport next_fraction, stream_of_rows
+from dtree.engine.stream cimport next_below, next_fraction, stream_of_rows
 
 from dtree.engine.job import Sample
 

@@ -163,11 +163,11 @@ cdef class Splitter:
             batch_size = 1
         elif self.pitch * MAX_BATCH_COLUMNS > BATCH_KEYS:
             batch_size = max(BATCH_KEYS // <int32_t>self.pitch, MIN_BATCH_COLUMNS)
-        cdef const int32_t* columns = self.deck.deal(0, self.n_tried, &self.node.stream)
+        cdef const int32_t* columns = self.deck.deal(0, self.n_tried)
         # As in scikit-learn, a constant column uses up a try, but the search goes on until one varies.
         while n_read < self.n_tried or (not has_varied and n_read < self.deck.size):
             if n_read >= self.n_tried:
-                self.deck.deal(n_read, 1, &self.node.stream)
+                self.deck.deal(n_read, 1)
             count = min(max(self.n_tried - n_read, 1), batch_size)
             n_trials = self.read(columns + n_read, count, &trials)
             n_read += count
@@ -190,7 +190,7 @@ cdef class Splitter:
         cdef double promised
         self.search.prepare_screen()
         while n_drawn < self.deck.size and not has_varied:
-            columns = self.deck.deal(n_drawn, count, &self.node.stream)
+            columns = self.deck.deal(n_drawn, count)
             promised = self.sieve.fill(columns, count)
             self.count_work(self.node.n_rows + SIEVE_COST * <int64_t>count)
             promised, n_drawn, count = promised - self.search.tolerance, n_drawn + count, 1

@@ -23,6 +23,12 @@ cdef inline uint32_t next_below(uint64_t* stream, uint64_t limit) noexcept nogil
     return ((word >> 32) * limit + ((word & 0xffffffffULL) * limit >> 32)) >> 32
 
 
+cdef inline uint32_t next_quickly_below(uint64_t* state, uint64_t limit) noexcept nogil:
+    """For a short run of draws, from a state that `next_word` gave: the top half of Knuth's 64-bit congruence."""
+    state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
+    return (state[0] >> 32) * limit >> 32
+
+
 cdef inline double next_fraction(uint64_t* stream) noexcept nogil:
     """At least zero and below one."""
     return <long long>(next_word(stream) >> 11) * (1.0 / 9007199254740992.0)

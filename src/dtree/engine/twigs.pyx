@@ -12,7 +12,7 @@ from libc.math cimport INFINITY
 from dtree.engine.cut_search cimport only_choice
 from dtree.engine.impurity cimport SQUARE
 from dtree.engine.kernels cimport (
-    BY_COLUMN, MAX_BATCH_COLUMNS, NO_TWIG_CUT, PADDING, TWIG_IN_DOUBT, Trial,
+    BY_COLUMN, MAX_BATCH_COLUMNS, NO_TWIG_CUT, PADDING, TWIG_IN_DOUBT, Trial, may_vary,
 )
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.values cimport ValueCriterion
@@ -65,14 +65,16 @@ cdef class TwigSearch:
         """Leaves the open twig's best cut in `search.best`. Returns how many columns it has drawn."""
         cdef Twig* twig = &self.twig
         cdef int32_t winner, n_drawn = twig.n_tried
+        cdef const int32_t* column
         if twig.sources == NULL:
             winner = self.read_and_search(node, &n_drawn)
         else:
             self.reader.forget_constants(node)
-            winner = self.kernels.search_columns(twig, self.deck.deal(0, n_drawn, &node.stream), n_drawn)
+            winner = self.kernels.search_columns(twig, self.deck.deal(0, n_drawn), n_drawn)
             while winner == NO_TWIG_CUT and n_drawn < self.deck.size:
-                winner = self.kernels.search_columns(twig, self.deck.deal(n_drawn, 1, &node.stream), 1)
-                n_drawn += 1
+                column, n_drawn = self.deck.deal(n_drawn, 1), n_drawn + 1
+                if may_vary(twig, column[0]):
+                    winner = self.kernels.search_columns(twig, column, 1)
         if winner == TWIG_IN_DOUBT:
             self.try_open_cuts(node)
         elif winner == NO_TWIG_CUT:
@@ -83,7 +85,7 @@ cdef class TwigSearch:
 
     cdef inline int32_t read_and_search(self, Node* node, int32_t* n_drawn) except? -3 nogil:
         cdef Twig* twig = &self.twig
-        cdef const int32_t* columns = self.deck.deal(0, twig.n_tried, &node.stream)
+        cdef const int32_t* columns = self.deck.deal(0, twig.n_tried)
         cdef int32_t winner, n_read = 0, n_trials = 0
         if self.reader.orderer is not None:  # handicaps are shares of the loss
             self.criterion.open_once()
@@ -96,7 +98,7 @@ cdef class TwigSearch:
                 return winner
         n_trials = self.add_trials(columns + n_read, twig.n_tried - n_read, n_trials)
         while n_trials == 0 and n_drawn[0] < self.deck.size:
-            n_trials = self.add_trials(self.deck.deal(n_drawn[0], 1, &node.stream), 1, 0)
+            n_trials = self.add_trials(self.deck.deal(n_drawn[0], 1), 1, 0)
             n_drawn[0] += 1
         return self.kernels.search_trials(twig, n_trials)
 
