@@ -15,6 +15,7 @@ enum {
     ALL_PAIRS_LIMIT = 64,
     /* The most columns that one call gathers. */
     MAX_BATCH_COLUMNS = 256,
+    MAX_BUCKETS = 1024,
     /* A packed row is fetched this many words at a time. */
     WINDOW_WORDS = 4,
 };
@@ -156,7 +157,7 @@ typedef struct {
     uint64_t (*open_rows)(const Trial *trial, int32_t n_rows, float bar, int32_t *first, int32_t *last);
     /* Large nodes: estimates the cut after each bucket, and bounds those inside it. `has_planes` says whether the
      * scratch space has been set up for this node; clear it for each new one. */
-    void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, int *has_planes);
+    void (*screen_buckets)(const Screen *screen, Trial *trials, int32_t n_trials, float *bounds, int *has_planes);
     /* The first bucket from `start` on whose bound reaches `bar`, or else the number of buckets. */
     int32_t (*next_open_bucket)(const Trial *trial, int32_t start, float bar);
 

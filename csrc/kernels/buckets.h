@@ -4,13 +4,17 @@ enum {
     /* Rows whose cells are worked out in one go, ahead of the scalar loop that adds to them. */
     CHUNK_ROWS = 256,
     /* Up to this many passes of masked sums beat one pass of adding to cells. */
-    MASKED_SUM_PASSES = 6,
+    MASKED_SUM_PASSES = 5,
     /* Where this many of the first so many rows have one key, its rows are left out and found by subtraction. */
     COMMON_ROWS = 18,
     SAMPLED_ROWS = 32,
     NO_KEY = -1,
+    /* A pass ends with a sum across lanes for each channel, which takes as long as this many rows. */
+    ROWS_PER_PASS_END = 32,
+    LANES_OF_FEW_KEYS = 8,
 };
 
+static int K1=31,K2=2,K3=4;
 /* The screen's scratch space. Per-bucket arrays begin with PADDING spare entries. Rows with the lowest key,
  * which are most rows in many real columns, are spread over those so that one add need not wait for another. */
 typedef struct {
@@ -53,24 +57,49 @@ INLINE void prepare_rows(const Screen *screen, const Tally *tally) {
     }
 }
 
-/* A key that most rows seem to have, or NO_KEY. It is likely to be the lowest, or that of the first row. */
-INLINE int32_t find_common_key(const Trial *trial, int32_t n_rows) {
-    int32_t n_lowest = 0, n_first = 0;
-    if (n_rows < SAMPLED_ROWS) return NO_KEY;
-    for (int32_t i = 0; i < SAMPLED_ROWS; i += LANES) {
-        VInt key = int_load(trial->keys + i);
-        n_lowest += count_bits(mask_bits(int_equal(key, int_splat(trial->low))));
-        n_first += count_bits(mask_bits(int_equal(key, int_splat(trial->keys[0]))));
+/* How many of the first and the last rows have this key. */
+INLINE int32_t count_in_sample(const Trial *trial, int32_t n_rows, int32_t key) {
+    const int32_t *last_keys = trial->keys + n_rows - SAMPLED_ROWS / 2;
+    int32_t count = 0;
+    for (int32_t i = 0; i < SAMPLED_ROWS / 2; i += LANES)
+        count += count_bits(mask_bits(int_equal(int_load(trial->keys + i), int_splat(key)))) +
+                 count_bits(mask_bits(int_equal(int_load(last_keys + i), int_splat(key))));
+    return count;
+}
+
+/* Sets the trial's buckets: more take longer to score, and leave fewer rows to sort. Returns a key that most rows
+ * seem to have, or NO_KEY. It is likely to be the lowest, or that of the first row. */
+INLINE int32_t plan_buckets(const Screen *screen, Trial *trial) {
+    uint32_t n_rows = screen->n_rows, span = trial->high - trial->low;
+    trial->shift = 0, trial->n_buckets = span + 1;
+    if (span < 2 * LANES_OF_FEW_KEYS) return NO_KEY;
+    int is_sampled = n_rows >= SAMPLED_ROWS;
+    int32_t n_lowest = is_sampled ? count_in_sample(trial, n_rows, trial->low) : 0;
+    uint32_t n_counted = n_lowest < COMMON_ROWS ? n_rows : n_rows / SAMPLED_ROWS * (SAMPLED_ROWS + 1 - n_lowest);
+    uint32_t wanted = MIN(MAX(n_counted / (K2 + screen->n_scored), (uint32_t)K1), MAX_BUCKETS);
+    if (span >= MIN(K3 * wanted, MAX_BUCKETS)) {
+        trial->shift = bit_length((span - 1) / wanted);
+        trial->n_buckets = 2 + ((span - 1) >> trial->shift);
     }
+    if (n_lowest >= COMMON_ROWS) return trial->low;
     /* It must have a bucket to itself, since the bound inside a bucket needs to know which rows rise. */
-    return n_lowest >= COMMON_ROWS ? trial->low : n_first >= COMMON_ROWS && !trial->shift ? trial->keys[0] : NO_KEY;
+    if (trial->shift || !is_sampled) return NO_KEY;
+    return count_in_sample(trial, n_rows, trial->keys[0]) >= COMMON_ROWS ? trial->keys[0] : NO_KEY;
+}
+
+INLINE uint64_t load_two(const int32_t *from) {
+    uint64_t two;
+    memcpy(&two, from, sizeof two);
+    return two;
 }
 
 /* Adds each row without the common key to its cell: `pairs` to 64-bit cells if given, else `weights` to 32-bit ones. */
 INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *planes, size_t pitch, const uint64_t *pairs,
                          const int32_t *weights, void *cells, int skips, int32_t common) {
     VInt lowest = int_splat(trial->low), origin = int_splat(trial->low + 1 - (1 << trial->shift));
-    VInt spare = int_sub(int_iota(), int_splat(LANES)), plane_size = int_splat((int32_t)pitch);
+    uint64_t *wide_cells = (uint64_t *)cells - PADDING;
+    uint32_t *narrow_cells = (uint32_t *)cells - PADDING;
+    VInt spare = int_iota(), plane_size = int_splat((int32_t)pitch);
     const int32_t *keys = trial->keys, shift = trial->shift;
     int32_t cell_of[CHUNK_ROWS + PADDING];
     int32_t addend_of[CHUNK_ROWS + PADDING]; /* once rows are skipped: the place of a pair, or a weight */
@@ -83,7 +112,7 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
             kept[i / LANES - 1] &= ALL_LANES >> (i - size);
         }
         for (i = 0; i < size; i += LANES) {
-            VInt key = int_load(keys + start + i), bucket = int_shift_right(int_sub(key, origin), shift);
+            VInt key = int_load(keys + start + i), bucket = int_add(int_shift_right(int_sub(key, origin), shift), int_splat(PADDING));
             if (!skips) bucket = int_select(int_equal(key, lowest), spare, bucket);
             VInt cell = int_add(bucket, int_mul(int_load(planes + start + i), plane_size));
             if (skips) {
@@ -96,19 +125,23 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
                 int_store(cell_of + i, cell);
             }
         }
-#define ADD_ROW(i)                                                                           \
-    if (pairs) ((uint64_t *)cells)[cell_of[i]] += pairs[start + (skips ? addend_of[i] : i)]; \
-    else ((int32_t *)cells)[cell_of[i]] += skips ? addend_of[i] : weights[start + i]
-        for (i = 0; i + 4 <= count; i += 4) {
-            ADD_ROW(i);
-            ADD_ROW(i + 1);
-            ADD_ROW(i + 2);
-            ADD_ROW(i + 3);
-        }
-        for (; i < count; i++) {
-            ADD_ROW(i);
-        }
-#undef ADD_ROW
+        /* Loads limit this loop, so it makes each serve two rows. Its two halves are likelier than neighbours to
+         * add to different cells. */
+        int_store(cell_of + count, spare);
+        if (skips) int_store(addend_of + count, int_splat(0));
+        const int32_t *addends = skips ? addend_of : weights + start;
+        ptrdiff_t half = (count + 3) / 4 * 2;
+        for (i = 0; i < half; i += 2)
+            for (ptrdiff_t h = 0, at = i; h < 2; h++, at += half) {
+                uint64_t two_cells = load_two(cell_of + at), two = pairs && !skips ? 0 : load_two(addends + at);
+                if (pairs) {
+                    wide_cells[(uint32_t)two_cells] += pairs[start + (skips ? (uint32_t)two : at)];
+                    wide_cells[two_cells >> 32] += pairs[start + (skips ? (ptrdiff_t)(two >> 32) : at + 1)];
+                } else {
+                    narrow_cells[(uint32_t)two_cells] += (uint32_t)two;
+                    narrow_cells[two_cells >> 32] += (uint32_t)(two >> 32);
+                }
+            }
     }
 }
 
@@ -179,12 +212,6 @@ INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally 
     weights[-1] = 0;
 }
 
-INLINE void tally_in_cells(const Screen *screen, const Trial *trial, const Tally *tally) {
-    int32_t common = find_common_key(trial, screen->n_rows);
-    if (screen->amounts) tally_outputs(screen, trial, tally, common);
-    else tally_classes(screen, trial, tally, common);
-}
-
 /* For a column with a handful of keys: one pass per cut, with no cells at all. */
 INLINE void tally_by_passes(const Screen *screen, const Trial *trial, const Tally *tally) {
     int32_t n_cuts = trial->n_buckets - 1;
@@ -204,19 +231,19 @@ INLINE void tally_in_lanes(const Screen *screen, const Trial *trial, const Tally
     tally->weights[-1] = 0;
 }
 
-static int K1=6,K2=32,K3=1<<30;
-INLINE void tally_trial(const Screen *screen, const Trial *trial, const Tally *tally, int *has_planes) {
+INLINE void tally_trial(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common, int *has_planes) {
     int32_t n_buckets = trial->shift ? INT16_MAX : trial->n_buckets, n_rows = screen->n_rows;
-    if (n_buckets <= K1 && n_rows >= (n_buckets - 1) * K2 * screen->n_channels) {
+    if (n_buckets - 1 <= MASKED_SUM_PASSES && n_rows / ROWS_PER_PASS_END >= (n_buckets - 1) * screen->n_channels) {
         tally_by_passes(screen, trial, tally);
     } else if (n_buckets <= LANES) {
         tally_in_lanes(screen, trial, tally, 1);
-    } else if (n_buckets <= 2 * LANES && n_rows < K3) {
+    } else if (n_buckets <= 2 * LANES) {
         tally_in_lanes(screen, trial, tally, 2);
     } else {
         if (!*has_planes) prepare_rows(screen, tally);
         *has_planes = 1;
-        tally_in_cells(screen, trial, tally);
+        if (screen->amounts) tally_outputs(screen, trial, tally, common);
+        else tally_classes(screen, trial, tally, common);
     }
 }
 
@@ -256,18 +283,21 @@ INLINE void drop_first_bucket(int32_t *totals, int32_t n_buckets) {
 
 #include <stdlib.h>
 __attribute__((constructor)) static void knobs(void){if(getenv("K1"))K1=atoi(getenv("K1"));if(getenv("K2"))K2=atoi(getenv("K2"));if(getenv("K3"))K3=atoi(getenv("K3"));}
-static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials, int *has_planes) {
+static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials, float *bounds, int *has_planes) {
     Tally tally = {0};
     for (int32_t t = n_trials - 1; t >= 0; t--) {
         Trial *trial = trials + t;
         if (trial->shares_buckets) {
+            trial->shift = trial[1].shift, trial->n_buckets = trial[1].n_buckets;
             drop_first_bucket(tally.weights, trial->n_buckets);
             for (int32_t c = 0; c < screen->n_channels; c++)
                 drop_first_bucket(tally.sums + c * tally.pitch, trial->n_buckets);
         } else {
+            int32_t common = plan_buckets(screen, trial);
             tally = lay_out_tally(screen, trial->n_buckets);
-            tally_trial(screen, trial, &tally, has_planes);
+            tally_trial(screen, trial, &tally, common, has_planes);
         }
+        trial->bounds = bounds, bounds += tally.pitch;
         score_any_tally(screen, trial, &tally);
     }
 }

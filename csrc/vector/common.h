@@ -31,6 +31,16 @@ INLINE int32_t load_unaligned(const uint8_t *from) {
     return value;
 }
 
+INLINE int bit_length(uint32_t number) {
+#if defined(__GNUC__)
+    return 63 - __builtin_clzll(2 * (uint64_t)number + 1);
+#else
+    int length = 0;
+    for (; number; number >>= 1) length++;
+    return length;
+#endif
+}
+
 /* The number of set bits among the lowest sixteen. */
 INLINE int count_bits(uint32_t bits) {
 #if defined(HAS_POPCNT)

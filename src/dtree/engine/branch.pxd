@@ -18,9 +18,8 @@ cdef struct Node:
 @cython.final
 cdef class Branch:
     cdef Node node
-    cdef int32_t[::1] rows, counts
-    cdef int32_t[:, ::1] groups
-    cdef const double[::1] weights  # None where the counts say it all
+    cdef int32_t* memory  # of its rows, counts and groups
+    cdef object weights  # an array, or None where the counts say it all
     cdef double tree_weight
 
     cdef Branch detach(self, const Node* node)

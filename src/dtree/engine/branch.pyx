@@ -3,9 +3,11 @@
 import numpy as np
 
 cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
+from dtree.engine.arrays cimport doubles_of, ints_of
 from dtree.engine.kernels cimport PADDING
 
 cdef enum:
@@ -18,13 +20,16 @@ cdef class Branch:
     """A node that waits to be grown, with its own copy of its rows."""
 
     def __cinit__(self, Py_ssize_t most_rows, bint has_groups):
-        self.rows = np.empty(most_rows + 2 * PADDING, np.int32)
-        self.counts = np.empty(most_rows + 2 * PADDING, np.int32)
-        self.groups = np.empty((most_rows if has_groups else 1, 3), np.int32)
-        self.weights = None
-        self.node.rows, self.node.counts = &self.rows[0], &self.counts[0]
-        self.node.groups = <Group*>&self.groups[0, 0] if has_groups else NULL
+        cdef Py_ssize_t pitch = most_rows + 2 * PADDING
+        self.memory = <int32_t*>PyMem_Malloc(2 * pitch * sizeof(int32_t) + has_groups * most_rows * sizeof(Group))
+        if self.memory == NULL:
+            raise MemoryError()
+        self.node.rows, self.node.counts = self.memory, self.memory + pitch
+        self.node.groups = <Group*>(self.memory + 2 * pitch) if has_groups else NULL
         self.node.lowest, self.node.highest = -INFINITY, INFINITY
+
+    def __dealloc__(self):
+        PyMem_Free(self.memory)
 
     @property
     def n_rows(self):
@@ -64,16 +69,17 @@ cdef class Planter:
 
     def plant(self, sample, uint64_t seed):
         """The root of the tree that grows on `sample`."""
-        if any(array is not None and array.shape != (len(self.order),) for array in sample):
-            raise ValueError("The sample needs one entry per row.")
-        cdef const int32_t[::1] counts = sample.counts
-        cdef const double[::1] weights = None if sample.weights is None else np.ascontiguousarray(sample.weights)
+        counts, weights = sample
+        for array in sample:
+            if array is not None and len(array) != self.order.shape[0]:
+                raise ValueError("The sample needs one entry per row.")
         cdef const int32_t* count_of = NULL
         cdef const double* weight_of = NULL
         if counts is not None:
-            count_of = &counts[0]
+            count_of = ints_of(counts).at
         if weights is not None:
-            weight_of = &weights[0]
+            weights = np.ascontiguousarray(weights)
+            weight_of = doubles_of(weights).at
         cdef Branch root = Branch(self.order.shape[0], self.has_groups)
         cdef bint is_counted = True
         with nogil:

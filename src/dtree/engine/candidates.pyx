@@ -44,7 +44,7 @@ def list_cuts(RankTable table, targets, rules, sample):
     cdef Trial[2] trials
     cdef int32_t column, index
     memset(trials, 0, sizeof(trials))
-    rows = np.asarray(root.rows)[:root.n_rows]
+    rows = np.asarray(<int32_t[:root.node.n_rows]>root.node.rows)
     listed = []
     for column in splitter.deck.given:
         for index in range(splitter.reader.read(&column, 1, &keys[0, 0], keys.shape[1], trials)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dtree.engine.branch cimport Node, part_groups
-from dtree.engine.criterion cimport LOG_PRECISION, LOG_SLOPE, ends_a_key, no_gain
+from dtree.engine.criterion cimport LOG_PRECISION, LOG_SLOPE, ROOT_ERROR_FACTOR, ends_a_key, no_gain
 from dtree.engine.draft cimport CLASS_COUNTS, CLASSES, VALUES, Draft
 from dtree.engine.impurity cimport SQUARE, deviance, portable_log
 from dtree.engine.kernels cimport Channel, Group
@@ -20,6 +20,8 @@ cdef class ClassCriterion(Criterion):
         self.parent_groups, self.share_memory = np.empty((self.width, 3), np.int32), np.empty((self.width, 2), np.int32)
         self.channel_of_row = np.empty(n_rows, np.int32)
         self.has_screen, self.amount_unit = True, 1
+        if self.family == SQUARE:  # here the slack alone covers the rounding of the excess
+            self.estimate_share += 1.0 / ROOT_ERROR_FACTOR
 
     cdef int open(self, const Node* node) except -1 nogil:
         cdef int32_t c, i, start = 0
@@ -77,6 +79,15 @@ cdef class ClassCriterion(Criterion):
             draft.add_int(CLASSES, node.groups[c].label)
             draft.add_double(VALUES, <double>self.totals[c] / self.weight)
         return draft.add_int(CLASS_COUNTS, node.n_groups)
+
+    cdef int summarise_leaf(self, Draft draft) except -1 nogil:
+        cdef const Node* node = self.node
+        if node.n_groups > 1 or self.row_weights != NULL:
+            return Criterion.summarise_leaf(self, draft)
+        draft.add_summary(node.n_rows, node.groups.count, 0)
+        draft.add_int(CLASSES, node.groups.label)
+        draft.add_double(VALUES, 1)
+        return draft.add_int(CLASS_COUNTS, 1)
 
     cdef void prepare_screen(self) noexcept nogil:
         cdef double scale = self.start_screen(), whole = self.screen.total_weight, share, error

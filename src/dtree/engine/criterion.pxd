@@ -58,10 +58,11 @@ cdef class Criterion:
     cdef int32_t[::1] screen_weights
     cdef double estimate_per_gain, estimate_share, estimate_slack
 
-    cdef void start_branch(self, Branch branch) noexcept
+    cdef void start_branch(self, Branch branch)
     cdef double user_impurity(self, double impurity) noexcept nogil
     cdef int open(self, const Node* node) except -1 nogil
     cdef int summarise(self, Draft draft) except -1 nogil
+    cdef int summarise_leaf(self, Draft draft) except -1 nogil
     cdef void prepare_screen(self) noexcept nogil
     cdef int score_cuts(
         self, const int32_t* keys, int32_t first, const uint64_t* items, int32_t n_items, double* gains

@@ -9,6 +9,7 @@ import numpy as np
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.math cimport INFINITY, frexp, ldexp
 
+from dtree.engine.arrays cimport doubles_of
 from dtree.engine.impurity cimport LOG
 from dtree.engine.kernels cimport PADDING
 from dtree.engine.simd cimport active_kernels
@@ -39,10 +40,10 @@ cdef class Criterion:
     def __dealloc__(self):
         PyMem_Free(self.channels)
 
-    cdef void start_branch(self, Branch branch) noexcept:
+    cdef void start_branch(self, Branch branch):
         self.row_weights = NULL
         if branch.weights is not None:
-            self.row_weights = &branch.weights[0]
+            self.row_weights = doubles_of(branch.weights).at
         self.tree_weight = branch.tree_weight
 
     cdef double user_impurity(self, double impurity) noexcept nogil:
@@ -56,6 +57,11 @@ cdef class Criterion:
     cdef int summarise(self, Draft draft) except -1 nogil:
         """Adds the open node's summary to the draft."""
         raise NotImplementedError
+
+    cdef int summarise_leaf(self, Draft draft) except -1 nogil:
+        """The same, in a tree that summarises only leaves. Most of those are pure, and need not be opened."""
+        self.open_once()
+        return self.summarise(draft)
 
     cdef int score_cuts(
         self, const int32_t* keys, int32_t first, const uint64_t* items, int32_t n_items, double* gains

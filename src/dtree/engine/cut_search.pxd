@@ -67,7 +67,6 @@ cdef class CutSearch:
 
     cdef int try_screened(self, Trial* trials, int32_t n_trials) except -1 nogil
     cdef double screen(self, Trial* trials, int32_t n_trials) noexcept nogil
-    cdef void plan_buckets(self, Trial* trial) noexcept nogil
     cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil
     cdef int try_open_rows(self, Trial* trial, float bar) except -1 nogil
     cdef int try_open_buckets(self, Trial* trial, float bar) except -1 nogil

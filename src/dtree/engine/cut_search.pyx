@@ -9,19 +9,13 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY
 
-from dtree.engine.kernels cimport PADDING, screen_scratch_bytes
+from dtree.engine.kernels cimport MAX_BUCKETS, PADDING, bucket_pitch, screen_scratch_bytes
 from dtree.engine.keys cimport MISSING_GO_LEFT, first_cut, last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items
 
 cdef enum:
-    # Scoring a bucket costs as much as counting this many rows, and one more per channel.
-    BUCKET_COST = 2
-    MIN_BUCKETS = 31
-    MAX_BUCKETS = 1024
-    # A bucket per key needs neither bounds nor sorting, which is worth this many times the buckets.
-    EXACT_BUCKETS_WORTH = 4
     # Sorting a row and scoring its cut takes about this many times as long as passing over it.
     SORT_COST = 16
 
@@ -40,7 +34,7 @@ cdef class CutSearch:
 
         cdef Py_ssize_t pitch = table.n_rows + 2 * PADDING
         self.keys = np.empty(n_keys, np.int32)
-        self.bounds = np.empty(most_trials * (MAX_BUCKETS + 3 * PADDING), np.float32)
+        self.bounds = np.empty(most_trials * bucket_pitch(MAX_BUCKETS + 2), np.float32)
         self.picked, self.gains = np.empty(2 * pitch, np.int32), np.empty(pitch)
         self.items, self.spare = np.empty((2, pitch), np.uint64)
         scratch_bytes = screen_scratch_bytes(table.n_rows, criterion.width, criterion.has_amounts, MAX_BUCKETS + 2)
@@ -80,33 +74,20 @@ cdef class CutSearch:
         cdef int32_t t
         self.prepare_screen()
         cdef float* bounds = &self.bounds[0]
-        for t in range(n_trials):
-            trials[t].bounds = bounds
-            if self.strategy == BUCKETS:
-                trials[t].shares_buckets = t + 1 < n_trials and trials[t + 1].missing_side == MISSING_GO_LEFT
-                self.plan_buckets(&trials[t])
-                bounds += (trials[t].n_buckets // PADDING + 1) * PADDING
-            else:
-                bounds += ALL_PAIRS_LIMIT
         if self.strategy == ALL_PAIRS:
+            for t in range(n_trials):
+                trials[t].bounds = bounds + t * ALL_PAIRS_LIMIT
             self.kernels.screen_pairs(&self.criterion.screen, trials, n_trials)
         elif self.strategy == ONE_CUT:
             self.kernels.screen_cuts(&self.criterion.screen, trials, n_trials)
         else:
-            self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, &self.has_planes)
+            for t in range(n_trials):
+                trials[t].shares_buckets = t + 1 < n_trials and trials[t + 1].missing_side == MISSING_GO_LEFT
+            self.kernels.screen_buckets(&self.criterion.screen, trials, n_trials, bounds, &self.has_planes)
         cdef double top = -INFINITY, scale = self.criterion.estimate_per_gain, per_scale = 1 / scale
         for t in range(n_trials):
             top = max(self.criterion.lowered(trials[t].top_estimate) - trials[t].handicap * scale, top)
         return top * per_scale
-
-    cdef void plan_buckets(self, Trial* trial) noexcept nogil:
-        """More buckets take longer to score, and leave fewer rows to sort."""
-        cdef int32_t n_rows = self.node.n_rows, span = trial.high - trial.low
-        cdef int32_t wanted = min(max(n_rows // (BUCKET_COST + self.criterion.n_scored), MIN_BUCKETS), MAX_BUCKETS)
-        trial.shift = 0
-        if span >= min(EXACT_BUCKETS_WORTH * wanted, MAX_BUCKETS):
-            trial.shift = bit_length((span - 1) // wanted)
-        trial.n_buckets = 2 + ((span - 1) >> trial.shift)
 
     cdef int try_open_cuts(self, Trial* trials, int32_t n_trials, double goal) except -1 nogil:
         """Tries every cut whose merit could reach `goal`."""

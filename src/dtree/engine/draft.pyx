@@ -6,14 +6,14 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
+from dtree.engine.new_arrays cimport frozen_copy
 from dtree.engine.thresholds cimport threshold_between
 
-cdef object INTS = np.dtype(np.int32), FLOATS = np.dtype(np.float64)
 cdef dict DTYPES = {
-    COLUMN: INTS, THRESHOLD: FLOATS, MISSING_LEFT: np.dtype(bool), LEVEL_COUNTS: INTS, LEVELS: INTS,
-    N_ROWS: INTS, WEIGHT: FLOATS, IMPURITY: FLOATS, VALUES: FLOATS, CLASS_COUNTS: INTS, CLASSES: INTS,
+    COLUMN: np.int32, THRESHOLD: float, MISSING_LEFT: bool, LEVEL_COUNTS: np.int32, LEVELS: np.int32,
+    N_ROWS: np.int32, WEIGHT: float, IMPURITY: float, VALUES: float, CLASS_COUNTS: np.int32, CLASSES: np.int32,
 }
-cdef dict EMPTY = {array: np.frombuffer(b"", dtype) for array, dtype in DTYPES.items()}  # read-only, so all share them
+cdef list EMPTY = [np.frombuffer(b"", dtype) for dtype in DTYPES.values()]  # read-only, so all share them
 
 
 @cython.final
@@ -57,12 +57,12 @@ cdef class Draft:
 
     cdef tuple take(self):
         """Empties the draft into NumPy arrays of exactly the right size."""
-        cdef Buffer* buffer
         with nogil:
             self.place_thresholds()
-        taken = []
-        for array, dtype in DTYPES.items():
-            buffer = &self.arrays[<int>array]
-            taken.append(np.frombuffer(buffer.data[:buffer.size], dtype) if buffer.size else EMPTY[array])
+        cdef Buffer* buffer = &self.arrays[<int>COLUMN]
+        cdef list taken = []
+        for empty in EMPTY:
+            taken.append(frozen_copy(empty, buffer.data, buffer.size) if buffer.size else empty)
             buffer.size = 0
+            buffer += 1
         return tuple(taken)

@@ -27,6 +27,9 @@ _TASKS_PER_THREAD = 16
 _MAX_FORK_DEPTH = 24
 # Trees with fewer rows times columns spend so much of their time holding the GIL that threads slow them.
 _VALUES_PER_THREADED_TREE = 1 << 11
+# Where these fields begin among the arrays of a draft.
+_SUMMARIES = len(Splits._fields)
+_CLASSES = _SUMMARIES + Summaries._fields.index("class_counts")
 # On the calling thread, Ctrl-C raises by itself.
 _NEVER_CANCELLED = threading.Event()
 
@@ -123,10 +126,9 @@ def grow_trees(
 
 
 def _as_tree(arrays: Sequence[Any], targets: Targets) -> Tree:
-    splits, summaries = Splits(*arrays[: len(Splits._fields)]), arrays[len(Splits._fields) :]
-    if targets.labels is None:
-        summaries = [*summaries[:-2], None, None]  # no classes
-    return Tree(splits, Summaries(*summaries), targets.width, targets.family, targets.impurity_unit)
+    classes = (None, None) if targets.labels is None else arrays[_CLASSES:]
+    splits, summaries = Splits(*arrays[:_SUMMARIES]), Summaries(*arrays[_SUMMARIES:_CLASSES], *classes)
+    return Tree(splits, summaries, targets.width, targets.family, targets.impurity_unit)
 
 
 def _check(ranks: RankTable, targets: Targets, rules: Rules) -> None:

@@ -102,9 +102,11 @@ cdef class Grower:
     cdef inline int grow_node(self, Node* node, Node* left, Node* right) except -1 nogil:
         """Drafts one node. Returns whether it has children."""
         cdef bint splits = self.should_split(node)
-        if self.summarises_every_node or not splits:
+        if self.summarises_every_node:
             self.criterion.open_once()
             self.criterion.summarise(self.draft)
+        elif not splits:
+            self.criterion.summarise_leaf(self.draft)
         if splits:
             self.splitter.split(self.draft, left, right)
         else:

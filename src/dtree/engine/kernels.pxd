@@ -14,6 +14,7 @@ cdef extern from "search.h" nogil:
         PADDING
         ALL_PAIRS_LIMIT
         MAX_BATCH_COLUMNS
+        MAX_BUCKETS
         WINDOW_WORDS
         IN_NODE_ORDER
         BY_COLUMN
@@ -81,12 +82,13 @@ cdef extern from "search.h" nogil:
         void screen_cuts(const Screen*, Trial*, int32_t) noexcept nogil
         void screen_pairs(const Screen*, Trial*, int32_t) noexcept nogil
         uint64_t open_rows(const Trial*, int32_t, float, int32_t*, int32_t*) noexcept nogil
-        void screen_buckets(const Screen*, Trial*, int32_t, int*) noexcept nogil
+        void screen_buckets(const Screen*, Trial*, int32_t, float*, int*) noexcept nogil
         int32_t next_open_bucket(const Trial*, int32_t, float) noexcept nogil
         int32_t find_non_zeros(const NonZeros*, const uint32_t*, uint32_t, NonZeros*) noexcept nogil
         float screen_run(const Screen*, const NonZeros*, int32_t, int32_t*) noexcept nogil
 
     void fetch_ahead(const void*)
+    size_t bucket_pitch(int32_t)
     size_t screen_scratch_bytes(size_t, size_t, bint, int32_t)
 
 

@@ -3,10 +3,16 @@
 import numpy as np
 
 cimport cython
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
 
+from dtree.engine.new_arrays cimport NPY_INT32, new_array
 from dtree.engine.stream cimport next_below, next_fraction, stream_of_rows
 
 from dtree.engine.job import Sample
+
+cdef enum:
+    DRAWS_PER_BLOCK = 256
 
 # However much a few rows outweigh the rest, a sample keeps this share of its draws, and this many.
 cdef double LEAST_SHARE = 0.25, FEWEST_DRAWS = 16
@@ -51,19 +57,30 @@ cdef class Bootstrap:
 
     def sample(self, uint64_t seed):
         """The `Sample` of the tree with this seed."""
-        count_array = np.zeros(self.n_rows, np.int32)
-        cdef int32_t[::1] counts = count_array
-        cdef Py_ssize_t n_candidates = self.candidates.shape[0], n_drawn = 0, drawn
-        cdef bint is_uniform = self.acceptance is None, accepted = True
+        cdef int32_t* counts
+        count_array = new_array(NPY_INT32, self.n_rows, &counts)
         cdef uint64_t stream = stream_of_rows(seed)
         with nogil:
-            while n_drawn < self.n_draws:
-                drawn = next_below(&stream, n_candidates)
-                if not is_uniform:
-                    accepted = next_fraction(&stream) < self.acceptance[drawn]
-                counts[drawn if n_candidates == self.n_rows else self.candidates[drawn]] += accepted
-                n_drawn += accepted
+            memset(counts, 0, self.n_rows * sizeof(int32_t))
+            self.count_draws(stream, counts)
         return Sample(count_array, self.carried)
+
+    cdef void count_draws(self, uint64_t stream, int32_t* counts) noexcept nogil:
+        """Draws a block of rows before it counts them, so that their cache misses overlap."""
+        cdef uint32_t drawn[DRAWS_PER_BLOCK]
+        cdef Py_ssize_t i, size, n_candidates = self.candidates.shape[0], n_left = self.n_draws
+        cdef bint is_uniform = self.acceptance is None
+        while n_left:
+            i, size = 0, min(n_left, <Py_ssize_t>DRAWS_PER_BLOCK)
+            while i < size:
+                drawn[i] = next_below(&stream, n_candidates)
+                i += is_uniform or next_fraction(&stream) < self.acceptance[drawn[i]]
+            if n_candidates < self.n_rows:
+                for i in range(size):
+                    drawn[i] = self.candidates[drawn[i]]
+            for i in range(size):
+                counts[drawn[i]] += 1
+            n_left -= size
 
 
 @cython.final

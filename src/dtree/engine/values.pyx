@@ -61,14 +61,7 @@ cdef class ValueCriterion(Criterion):
     cdef int open(self, const Node* node) except -1 nogil:
         self.node, self.pitch = node, node.n_rows
         self.loss = self.travel = self.n_channels = self.n_sums = self.has_zeros = 0
-        cdef int32_t output
-        if node.n_rows == 1 and self.row_weights == NULL:  # half the nodes of a full tree
-            self.weigh_by_counts(node.counts[0])
-            for output in range(self.width):
-                self.means[output] = self.targets[output, node.rows[0]] * self.target_scale
-            return False
-        cdef int32_t pivot = 0 if self.row_weights == NULL else self.weigh_rows()
-        output = 0
+        cdef int32_t output = 0, pivot = 0 if self.row_weights == NULL else self.weigh_rows()
         while output < self.width:
             self.centre_output(output, pivot)
             output += self.output_step
@@ -126,6 +119,14 @@ cdef class ValueCriterion(Criterion):
             else:
                 draft.add_double(VALUES, self.clipped(self.means[output]) * self.target_unit)
         return draft.add_summary(self.node.n_rows, self.user_weight, self.user_impurity(self.loss / self.weight))
+
+    cdef int summarise_leaf(self, Draft draft) except -1 nogil:
+        cdef int32_t output
+        if self.node.n_rows > 1 or self.row_weights != NULL:
+            return Criterion.summarise_leaf(self, draft)
+        for output in range(self.width):
+            draft.add_double(VALUES, self.targets[output, self.node.rows[0]])
+        return draft.add_summary(1, self.node.counts[0], 0)
 
     cdef double class_share(self, int32_t output) noexcept nogil:
         """Unlike the centred mean, this is the same number for classes of the same weight."""
