@@ -11,10 +11,14 @@ enum {
     NO_KEY = -1,
     /* A pass ends with a sum across lanes for each channel, which takes as long as this many rows. */
     ROWS_PER_PASS_END = 32,
-    LANES_OF_FEW_KEYS = 8,
+    /* Scoring a bucket costs as much as counting a row, and another per channel. But these few are always worth it,
+     * and with many channels half as many. */
+    FEW_BUCKETS = 31,
+    MANY_CHANNELS = 4,
+    /* A bucket per key needs neither bounds nor sorting, which is worth this many times the buckets. */
+    EXACT_BUCKETS_WORTH = 4,
 };
 
-static int K1=31,K2=2,K3=4;
 /* The screen's scratch space. Per-bucket arrays begin with PADDING spare entries. Rows with the lowest key,
  * which are most rows in many real columns, are spread over those so that one add need not wait for another. */
 typedef struct {
@@ -72,12 +76,13 @@ INLINE int32_t count_in_sample(const Trial *trial, int32_t n_rows, int32_t key) 
 INLINE int32_t plan_buckets(const Screen *screen, Trial *trial) {
     uint32_t n_rows = screen->n_rows, span = trial->high - trial->low;
     trial->shift = 0, trial->n_buckets = span + 1;
-    if (span < 2 * LANES_OF_FEW_KEYS) return NO_KEY;
+    if (span < FEW_BUCKETS / 2) return NO_KEY;
     int is_sampled = n_rows >= SAMPLED_ROWS;
     int32_t n_lowest = is_sampled ? count_in_sample(trial, n_rows, trial->low) : 0;
     uint32_t n_counted = n_lowest < COMMON_ROWS ? n_rows : n_rows / SAMPLED_ROWS * (SAMPLED_ROWS + 1 - n_lowest);
-    uint32_t wanted = MIN(MAX(n_counted / (K2 + screen->n_scored), (uint32_t)K1), MAX_BUCKETS);
-    if (span >= MIN(K3 * wanted, MAX_BUCKETS)) {
+    uint32_t fewest = screen->n_scored < MANY_CHANNELS ? FEW_BUCKETS : FEW_BUCKETS / 2;
+    uint32_t wanted = MIN(MAX(n_counted / (1 + screen->n_scored), fewest), MAX_BUCKETS);
+    if (span >= MIN(EXACT_BUCKETS_WORTH * wanted, MAX_BUCKETS)) {
         trial->shift = bit_length((span - 1) / wanted);
         trial->n_buckets = 2 + ((span - 1) >> trial->shift);
     }
@@ -281,8 +286,6 @@ INLINE void drop_first_bucket(int32_t *totals, int32_t n_buckets) {
     for (int32_t b = 0; b < n_buckets; b += LANES) int_store(totals + b, int_sub(int_load(totals + b), first));
 }
 
-#include <stdlib.h>
-__attribute__((constructor)) static void knobs(void){if(getenv("K1"))K1=atoi(getenv("K1"));if(getenv("K2"))K2=atoi(getenv("K2"));if(getenv("K3"))K3=atoi(getenv("K3"));}
 static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials, float *bounds, int *has_planes) {
     Tally tally = {0};
     for (int32_t t = n_trials - 1; t >= 0; t--) {

@@ -17,11 +17,14 @@ cdef enum:
     # About as many columns as share one visit to a row, in a node of middling size.
     COLUMNS_READ_TOGETHER = 16
     # The copies of a node's rows stay in the second-level cache.
+    MOST_WORDS_COPIED = 1 << 16
+    # A cache line of the columns serves fewer reads than one of the rows, which the children find in the cache.
+    ROW_LINES_PER_COLUMN_LINE = 3
 
-# Copying whole rows pays up to this many windows for each column that is tried.
-import os
-cdef int MOST_WORDS_COPIED = int(os.environ.get("MWC", 1 << 16))
-cdef double WINDOWS_PER_COLUMN = float(os.environ.get("WPC", 0.55))
+# Up to this many windows for each column tried, copying whole rows beats reading the columns from them.
+cdef double WINDOWS_TO_BEAT_ROWS = 0.8
+# Up to this many, it also beats reading the columns themselves.
+cdef double WINDOWS_TO_BEAT_COLUMNS = 0.25
 
 
 @cython.final
@@ -61,9 +64,11 @@ cdef class KeyReader:
 
     cdef int make_room_for_copies(self, int32_t n_tried) except -1:
         cdef int32_t n_windows = (self.finder.n_words - 1) // WINDOW_WORDS + 1
-        if n_windows > WINDOWS_PER_COLUMN * n_tried:
+        if n_windows > WINDOWS_TO_BEAT_ROWS * n_tried:
             return 0
         self.most_rows_by_copy = min(MOST_WORDS_COPIED // (n_windows * WINDOW_WORDS), self.table.n_rows)
+        if n_windows > WINDOWS_TO_BEAT_COLUMNS * n_tried:
+            self.most_rows_by_copy = min(self.most_rows_by_copy, self.most_rows_by_row)
         # An odd number of cache lines spreads the words over the cache's sets.
         self.finder.pitch = (self.most_rows_by_copy // PADDING + 1 | 1) * PADDING
         self.copies = np.empty(self.finder.pitch * n_windows * WINDOW_WORDS, np.int32)
@@ -222,4 +227,5 @@ cdef int32_t _most_rows_by_row(RankTable table, int32_t n_tried):
     cdef double row_lines = <double>table.packed.n_words * sizeof(uint32_t) / CACHE_LINE
     cdef double n_together = min(n_tried, COLUMNS_READ_TOGETHER)
     cdef double lines_by_column = n_together * table.n_rows * row_lines / table.n_columns
-    return <int32_t>max(lines_by_column / min(1 + row_lines, n_together), <double>ALL_PAIRS_LIMIT)
+    cdef double most_rows = ROW_LINES_PER_COLUMN_LINE * lines_by_column / min(1 + row_lines, n_together)
+    return <int32_t>max(min(most_rows, <double>table.n_rows), <double>ALL_PAIRS_LIMIT)
