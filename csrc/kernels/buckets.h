@@ -195,21 +195,25 @@ INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally 
     if (common > trial->low) move_to_common(trial, common, all_uncounted, weights);
 }
 
-INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common) {
+/* Only bounds need the rising rows apart from the falling ones. */
+INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common, int has_bounds) {
     const uint64_t *rising = tally->cells, *falling = rising + tally->pitch;
     int32_t *weights = tally->weights;
     ptrdiff_t last = last_vector(trial->n_buckets);
     for (int32_t c = 0; c < screen->n_channels; c++) {
         int32_t *sums = tally->sums + c * tally->pitch, *rises = tally->rises + c * tally->pitch;
-        memset(tally->cells - PADDING, 0, 2 * tally->pitch * sizeof(uint64_t));
-        add_rows(trial, screen->n_rows, tally->planes + c * tally->row_pitch, tally->pitch,
+        memset(tally->cells - PADDING, 0, (1 + has_bounds) * tally->pitch * sizeof(uint64_t));
+        add_rows(trial, screen->n_rows, tally->planes + c * tally->row_pitch, has_bounds ? tally->pitch : 0,
                  tally->pairs + c * tally->row_pitch, NULL, tally->cells, common);
         VInt weight = int_splat(screen->total_weight), sum = int_splat(screen->channels[c].total);
         for (ptrdiff_t b = last; b >= 0; b -= LANES) {
-            VInt rise = int_load_high_halves(rising + b), fall = int_load_high_halves(falling + b);
-            VInt own_weight = int_add(int_load_low_halves(rising + b), int_load_low_halves(falling + b));
-            int_store(rises + b, rise);
-            int_store(sums + b, accumulate_back(int_add(rise, fall), &sum));
+            VInt own_sum = int_load_high_halves(rising + b), own_weight = int_load_low_halves(rising + b);
+            if (has_bounds) {
+                int_store(rises + b, own_sum);
+                own_sum = int_add(own_sum, int_load_high_halves(falling + b));
+                own_weight = int_add(own_weight, int_load_low_halves(falling + b));
+            }
+            int_store(sums + b, accumulate_back(own_sum, &sum));
             int_store(weights + b, accumulate_back(own_weight, &weight));
         }
         if (common > trial->low) move_to_common(trial, common, sum, sums), move_to_common(trial, common, weight, weights);
@@ -247,8 +251,9 @@ INLINE void tally_trial(const Screen *screen, const Trial *trial, const Tally *t
     } else {
         if (!*has_planes) prepare_rows(screen, tally);
         *has_planes = 1;
-        if (screen->amounts) tally_outputs(screen, trial, tally, common);
-        else tally_classes(screen, trial, tally, common);
+        if (!screen->amounts) tally_classes(screen, trial, tally, common);
+        else if (trial->shift) tally_outputs(screen, trial, tally, common, 1);
+        else tally_outputs(screen, trial, tally, common, 0);
     }
 }
 

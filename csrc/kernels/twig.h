@@ -29,8 +29,8 @@ enum {
 INLINE int has_exact_estimates(const Twig *twig) { return !twig->root_error && twig->weight <= EXACT_WEIGHT_LIMIT; }
 
 /* How far below `top` the estimate of a cut could be that is as good. */
-INLINE float allowance(const Twig *twig, float top) {
-    return 2 * twig->root_error * sqrtf(top) + ESTIMATE_ROUNDING * top;
+INLINE float allowance_for(const Twig *twig, float top, float most_root) {
+    return 2 * twig->root_error * most_root + ESTIMATE_ROUNDING * top;
 }
 
 INLINE float float_first(VFloat a) {
@@ -102,7 +102,7 @@ INLINE void try_all_subsets(Twig *twig, int32_t most_rows) {
         second = float_max(second, float_min(best, estimate));
         best = float_max(best, estimate);
     }
-    float top = float_highest(best), gap = allowance(twig, top);
+    float top = float_highest(best), gap = allowance_for(twig, top, GRADE_ROOM / 2.0f / twig->weight);
     /* Twice the gap, as a column may have the two sides swapped, which rounds differently. */
     VFloat near = float_splat(top - 2 * gap);
     int n_near = count_bits(mask_bits(float_at_least(best, near))) + (mask_bits(float_at_least(second, near)) != 0);
@@ -110,11 +110,12 @@ INLINE void try_all_subsets(Twig *twig, int32_t most_rows) {
 }
 
 INLINE int grade_targets(Twig *twig, const int32_t *rows, int32_t most_rows) {
-    double targets[ALL_PAIRS_LIMIT], low = INFINITY, high = -INFINITY;
-    int32_t grades[ALL_PAIRS_LIMIT], n_rows = twig->n_rows, n_padded = (most_rows + LANES - 1) / LANES * LANES;
+    double gaps[ALL_PAIRS_LIMIT], origin = twig->targets[rows[0]] * twig->target_scale, low = 0, high = 0, total = 0;
+    int32_t n_rows = twig->n_rows;
     for (int32_t i = 0; i < most_rows; i++) {
-        targets[i] = twig->targets[rows[MIN(i, n_rows - 1)]] * twig->target_scale;
-        low = MIN(low, targets[i]), high = MAX(high, targets[i]);
+        KEEP_LOOP();
+        gaps[i] = twig->targets[rows[i < n_rows ? i : 0]] * twig->target_scale - origin;
+        low = MIN(low, gaps[i]), high = MAX(high, gaps[i]), total += gaps[i] * twig->counts[i];
     }
     if (high - low < LEAST_TARGET_RANGE) return low == high ? PURE_TWIG : NOT_A_TWIG;
     if (n_rows == 2) {
@@ -122,17 +123,16 @@ INLINE int grade_targets(Twig *twig, const int32_t *rows, int32_t most_rows) {
         twig->estimate_per_gain = twig->weight / ((high - low) * (high - low));
         return MIXED_TWIG;
     }
-    double scale = GRADE_ROOM / (twig->weight * (high - low));
-    int_store(grades + n_padded - LANES, int_splat(0));
-    for (int32_t i = 0; i < most_rows; i++) grades[i] = (int32_t)((targets[i] - low) * scale);
-    VInt total = int_splat(0);
-    for (int32_t i = 0; i < most_rows; i += LANES)
-        total = int_add(total, int_mul(own_counts(twig, i), int_load(grades + i)));
-    int32_t mean = (int32_t)((uint32_t)(int_sum(total) + twig->weight / 2) / (uint32_t)twig->weight);
-    for (int32_t i = 0; i < most_rows; i += LANES) pack_rows(twig, i, int_load(grades + i), mean);
+    /* The offset makes every number positive, so that cutting off its fraction rounds it. */
+    double scale = GRADE_ROOM / (twig->weight * (high - low)), offset = GRADE_ROOM + 0.5 - total / twig->weight * scale;
+    int_store(twig->packed + (most_rows - 1) / LANES * LANES, int_splat(0));
+    for (int32_t i = 0; i < most_rows; i++) {
+        KEEP_LOOP();
+        uint32_t grade = (uint32_t)((int32_t)(gaps[i] * scale + offset) - GRADE_ROOM);
+        twig->packed[i] = (int32_t)(((grade << TWIG_WEIGHT_BITS) + 1) * (i < n_rows ? twig->counts[i] : 0));
+    }
 
-    /* Rounding the mean moves a root by up to sqrt(weight) / 2. The rest is for the grades, and for the criterion's
-     * ties. */
+    /* Rounding the grades moves a root by up to sqrt(weight) / 2. The rest is for the criterion's ties. */
     twig->root_error = (float)(twig->weight / 8 + 10);
     twig->estimate_per_gain = scale * scale / twig->weight;
     if (n_rows <= ALL_SUBSETS_LIMIT && 1 << (n_rows - 1) <= SUBSETS_PER_COLUMN * twig->n_tried && !twig->has_random_cuts)
@@ -270,7 +270,7 @@ INLINE int32_t choose(Twig *twig, Trial *trials, int32_t n_trials, float top, fl
         for (int32_t t = n_trials - 1; t >= 0; t--) winner = trials[t].top_bound == top ? t : winner;
         return take(twig, trials, winner, top, most_rows);
     }
-    float bar = twig->bar = top_merit - allowance(twig, top) - ESTIMATE_ROUNDING * fabsf(top - top_merit);
+    float bar = twig->bar = top_merit - allowance_for(twig, top, sqrtf(top)) - ESTIMATE_ROUNDING * fabsf(top - top_merit);
     uint64_t parted = 0;
     winner = NO_TWIG_CUT;
     for (int32_t t = 0; t < n_trials; t++) {
@@ -293,10 +293,11 @@ INLINE int32_t search_sized_columns(Twig *twig, const int32_t *columns, int32_t 
     Trial *trials = twig->trials, *trial = trials;
     size_t offset = 0;
     float top = NO_CUT;
-    for (int32_t start = 0; start < n_columns; start += COLUMNS_PER_TURN) {
+    const int32_t turn = most_rows <= 4 ? 4 : COLUMNS_PER_TURN;
+    for (int32_t start = 0; start < n_columns; start += turn) {
         int32_t varying[COLUMNS_PER_TURN + 1];
         ptrdiff_t n_varying = 0;
-        for (ptrdiff_t i = start; i < MIN(start + COLUMNS_PER_TURN, n_columns); i++) {
+        for (ptrdiff_t i = start; i < MIN(start + turn, n_columns); i++) {
             int32_t column = columns[i], varies = may_vary(twig, column);
             varying[n_varying] = column, n_varying += varies;
         }

@@ -35,7 +35,10 @@ INLINE VInt int_add_where(VInt sum, VMask m, VInt a) { return int_add(sum, int_a
 INLINE int32_t int_sum(VInt a) { REDUCE(_mm_add_epi32, a); }
 INLINE int32_t int_lowest(VInt a) { REDUCE(_mm_min_epi32, a); }
 INLINE int32_t int_highest(VInt a) { REDUCE(_mm_max_epi32, a); }
-INLINE VInt int_splat_last(VInt a) { return _mm256_permutevar8x32_epi32(a, int_splat(LANES - 1)); }
+INLINE VInt int_splat_last(VInt a) {
+    VInt ends = _mm256_shuffle_epi32(a, 0xff);
+    return _mm256_permute2x128_si256(ends, ends, 0x11);
+}
 INLINE VInt int_running_sum(VInt a) {
     a = int_add(a, _mm256_slli_si256(a, 4));
     a = int_add(a, _mm256_slli_si256(a, 8));

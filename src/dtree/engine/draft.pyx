@@ -6,7 +6,7 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from dtree.engine.new_arrays cimport frozen_copy
+from dtree.engine.new_arrays cimport claim_pages, new_frozen_array
 from dtree.engine.thresholds cimport threshold_between
 
 cdef dict DTYPES = {
@@ -57,12 +57,18 @@ cdef class Draft:
 
     cdef tuple take(self):
         """Empties the draft into NumPy arrays of exactly the right size."""
+        cdef void* items[<int>N_ARRAYS]
+        cdef size_t size
+        cdef int array
+        cdef list taken = []
+        for array in range(COLUMN, N_ARRAYS):
+            size, empty = self.arrays[array].size, EMPTY[array - COLUMN]
+            taken.append(new_frozen_array(empty, size, &items[array]) if size else empty)
         with nogil:
             self.place_thresholds()
-        cdef Buffer* buffer = &self.arrays[<int>COLUMN]
-        cdef list taken = []
-        for empty in EMPTY:
-            taken.append(frozen_copy(empty, buffer.data, buffer.size) if buffer.size else empty)
-            buffer.size = 0
-            buffer += 1
+            for array in range(COLUMN, N_ARRAYS):
+                size, self.arrays[array].size = self.arrays[array].size, 0
+                if size:
+                    claim_pages(items[array], size)
+                    memcpy(items[array], self.arrays[array].data, size)
         return tuple(taken)

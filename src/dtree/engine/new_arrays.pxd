@@ -1,7 +1,5 @@
 """Flat NumPy arrays at a quarter of the cost of `np.empty`, for calls that do little else."""
 
-from libc.string cimport memcpy
-
 from dtree.engine.arrays cimport PyArray_DATA, PyArray_TYPE, ndarray, npy_intp
 
 
@@ -16,6 +14,10 @@ cdef extern from *:
     void PyArray_CLEARFLAGS(ndarray, int)
 
 
+cdef extern from "pages.h" nogil:
+    void claim_pages(void*, size_t)
+
+
 cdef inline new_array(int kind, npy_intp size, void* items):
     """Its items are not set. Their address is written to `items`, which points to a pointer."""
     PyArray_ImportNumPyAPI()
@@ -24,11 +26,9 @@ cdef inline new_array(int kind, npy_intp size, void* items):
     return array
 
 
-cdef inline frozen_copy(like, const void* source, size_t n_bytes):
-    """A read-only array of the type of `like`."""
-    cdef void* items
+cdef inline new_frozen_array(like, size_t n_bytes, void* items):
+    """The same with the type of `like`, and read-only to Python."""
     PyArray_ImportNumPyAPI()
-    array = new_array(PyArray_TYPE(<ndarray>like), n_bytes // PyArray_ITEMSIZE(<ndarray>like), &items)
-    memcpy(items, source, n_bytes)
+    array = new_array(PyArray_TYPE(<ndarray>like), n_bytes // PyArray_ITEMSIZE(<ndarray>like), items)
     PyArray_CLEARFLAGS(<ndarray>array, NPY_ARRAY_WRITEABLE)
     return array

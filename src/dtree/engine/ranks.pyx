@@ -10,6 +10,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from dtree.engine.kernels cimport fetch_ahead
+from dtree.engine.new_arrays cimport claim_pages
 from dtree.engine.sorting cimport argsort, bit_length, index_of, key_of, key_of_value, make_item, value_of_key
 from dtree.engine.sparse_ranks cimport SparseColumn
 
@@ -218,10 +219,12 @@ cdef class _Ranker:
         else:
             self.sort_keys(keys)
         cdef size_t width = _width(self.n_ranks)
-        cdef double* values = <double*>malloc(self.n_ranks * sizeof(double) + self.n_rows * width + OVERREAD)
+        cdef size_t n_bytes = self.n_ranks * sizeof(double) + self.n_rows * width + OVERREAD
+        cdef double* values = <double*>malloc(n_bytes)
         if values == NULL:
             with gil:
                 raise MemoryError()
+        claim_pages(values, n_bytes)
         cdef uint8_t* ranks = <uint8_t*>(values + self.n_ranks)
         if width == 1:
             _write_ranks(self, hashed, ranks, values)
