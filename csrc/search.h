@@ -26,6 +26,7 @@ typedef struct {
     int32_t scale; /* 1, 2 or 4; or IN_NODE_ORDER, where the node's rows have one word each, side by side */
     int32_t shift, mask;
     int32_t word; /* its place among the words of a packed row */
+    int32_t has_missing; /* if so, rank 0 is missing */
 } RankSource;
 
 enum { IN_NODE_ORDER = -1 };
@@ -46,6 +47,14 @@ typedef struct {
     int32_t label, n_rows, count;
 } Group;
 
+/* Where a trial puts the node's missing values. */
+enum {
+    NONE_MISSING,
+    MISSING_GO_RIGHT,
+    MISSING_GO_LEFT,
+    MISSING_IS_LEVEL, /* it has a place in a tree's one order of the levels, which spares a second trial */
+};
+
 /* A column being tried on a node. */
 typedef struct {
     int32_t *keys;     /* per row of the node: its rank, or whatever else puts the rows in order */
@@ -58,10 +67,9 @@ typedef struct {
     int32_t cut;        /* the one cut of an extra tree */
     float top_bound;    /* the highest of `bounds`, minus infinity if no cut is possible */
     float top_estimate; /* the highest estimate of one particular cut */
-    int32_t column;
-    /* The rest is the caller's. */
-    int32_t missing_side;
-    double handicap, threshold;
+    int32_t column, missing_side;
+    double handicap;  /* comes off its gains when columns are compared */
+    double threshold; /* of `cut` */
 } Trial;
 
 /* One class or one output. Its *excess* on a side is the sum of its amounts less mean * weight. */
@@ -133,8 +141,8 @@ typedef struct {
     int32_t (*gather_columns)(const RankSource *sources, const int32_t *columns, int32_t n_columns,
                               const uint32_t *places, int32_t n_rows, int32_t *keys, size_t pitch, Trial *trials,
                               int32_t *constant);
-    /* Copies keys with zero replaced. Returns the lowest key that was not zero. */
-    int32_t (*replace_zeros)(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out);
+    /* Puts the missing values of a trial last, and first in the trial after it. Returns whether that has any cut. */
+    int (*place_missing)(Trial *trial, int32_t n_rows, int32_t *spare_keys);
 
     /* Counts the rows from start to stop whose key is at most `cut`, and adds up their weights. */
     int32_t (*weigh_left)(const int32_t *keys, const int32_t *weights, int32_t start, int32_t stop, int32_t cut,

@@ -96,13 +96,14 @@ static int32_t gather_columns(const RankSource *sources, const int32_t *columns,
         int32_t low = found[i].low, high = found[i].high, column = columns[i];
         trial->keys = keys, trial->low = low, trial->high = high;
         trial->column = constant[i - n_trials] = column;
-        trial->missing_side = 0, trial->handicap = 0;
+        trial->missing_side = NONE_MISSING, trial->handicap = 0;
         n_trials += low != high;
     }
     return (int32_t)n_trials;
 }
 
-static int32_t replace_zeros(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out) {
+/* Copies keys with zero replaced. Returns the lowest key that was not zero. */
+INLINE int32_t replace_zeros(const int32_t *keys, int32_t n_rows, int32_t replacement, int32_t *out) {
     VInt low = int_splat(INT32_MAX);
     for (ptrdiff_t i = 0; i < n_rows; i += LANES) {
         VInt key = int_load(keys + i);
@@ -111,6 +112,17 @@ static int32_t replace_zeros(const int32_t *keys, int32_t n_rows, int32_t replac
         int_store(out + i, int_select(is_zero, int_splat(replacement), key));
     }
     return int_lowest(low);
+}
+
+INLINE int place_missing(Trial *last, int32_t n_rows, int32_t *spare_keys) {
+    Trial *first = last + 1;
+    int32_t *keys = last->keys, high = last->high, low = replace_zeros(keys, n_rows, high + 1, spare_keys);
+    last->keys = spare_keys, last->low = low, last->high = high + 1, last->missing_side = MISSING_GO_RIGHT;
+    if (low == high) return 0;
+    replace_zeros(keys, n_rows, low - 1, keys);
+    first->keys = keys, first->low = low - 1, first->high = high, first->missing_side = MISSING_GO_LEFT;
+    first->column = last->column, first->handicap = last->handicap;
+    return 1;
 }
 
 /* Adds up two arrays over the rows left of a cut. NULL for the first counts the rows. */

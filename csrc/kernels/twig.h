@@ -289,10 +289,25 @@ INLINE int32_t choose(Twig *twig, Trial *trials, int32_t n_trials, float top, fl
     return is_exact ? take(twig, trials, winner, trials[winner].top_bound, most_rows) : winner;
 }
 
+/* Makes the trials of a column, and returns their number. It takes up to two trials' keys. */
+INLINE int read_column(const Twig *twig, int32_t column, Trial *trial, int32_t *keys, int32_t most_rows) {
+    const RankSource *source = twig->sources + column;
+    Extremes extremes = gather_some(source, twig->finder->places, 0, most_rows, keys);
+    trial->column = column, trial->keys = keys, trial->missing_side = NONE_MISSING;
+    if (most_rows <= TINY_ROWS && !source->has_missing) { /* then the extremes are not worth working out */
+        trial->low = 0, trial->high = INT32_MAX;
+        return 1;
+    }
+    trial->low = extremes.low, trial->high = extremes.high;
+    if (!source->has_missing || extremes.low || !extremes.high) return 1;
+    return 1 + place_missing(trial, most_rows, keys + twig->pitch);
+}
+
 INLINE int32_t search_sized_columns(Twig *twig, const int32_t *columns, int32_t n_columns, int32_t most_rows) {
     Trial *trials = twig->trials, *trial = trials;
-    size_t offset = 0;
-    float top = NO_CUT;
+    int32_t *keys = twig->keys;
+    float *bounds = twig->bounds, top = NO_CUT;
+    const size_t pitch = twig->pitch;
     const int32_t turn = most_rows <= 4 ? 4 : COLUMNS_PER_TURN;
     for (int32_t start = 0; start < n_columns; start += turn) {
         int32_t varying[COLUMNS_PER_TURN + 1];
@@ -301,15 +316,16 @@ INLINE int32_t search_sized_columns(Twig *twig, const int32_t *columns, int32_t 
             int32_t column = columns[i], varies = may_vary(twig, column);
             varying[n_varying] = column, n_varying += varies;
         }
-        for (ptrdiff_t i = 0; i < n_varying; i++, trial++, offset += twig->pitch) {
-            trial->column = varying[i], trial->keys = twig->keys + offset, trial->bounds = twig->bounds + offset;
-            Extremes keys = gather_some(twig->sources + varying[i], twig->finder->places, 0, most_rows, trial->keys);
-            if (most_rows <= TINY_ROWS) keys = (Extremes){0, INT32_MAX}; /* not worth working out */
-            trial->low = keys.low, trial->high = keys.high;
-            float estimate = trial->top_bound = screen_every_cut(twig, trial, most_rows);
-            if (estimate >= twig->unbeatable)
-                return take(twig, trials, (int32_t)(trial - trials), twig->unbeatable, most_rows);
-            top = MAX(top, estimate);
+        for (ptrdiff_t i = 0; i < n_varying; i++) {
+            int n_new = read_column(twig, varying[i], trial, keys, most_rows);
+            keys += trial->missing_side == NONE_MISSING ? pitch : 2 * pitch;
+            do {
+                trial->bounds = bounds, bounds += pitch;
+                float estimate = trial->top_bound = screen_every_cut(twig, trial, most_rows);
+                if (estimate >= twig->unbeatable)
+                    return take(twig, trials, (int32_t)(trial - trials), twig->unbeatable, most_rows);
+                top = MAX(top, estimate), trial++;
+            } while (--n_new);
         }
     }
     return choose(twig, trials, (int32_t)(trial - trials), top, top, 0, most_rows);

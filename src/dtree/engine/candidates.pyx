@@ -12,8 +12,8 @@ from libc.string cimport memset
 from dtree.engine.branch cimport Branch
 from dtree.engine.criterion cimport Criterion, no_gain
 from dtree.engine.draft cimport COLUMN, THRESHOLD, Draft
-from dtree.engine.kernels cimport PADDING, Trial
-from dtree.engine.keys cimport MISSING_GO_LEFT, first_cut, last_cut
+from dtree.engine.kernels cimport MISSING_GO_LEFT, PADDING, Trial
+from dtree.engine.keys cimport first_cut, last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.sorting cimport index_of
 from dtree.engine.splitter cimport Splitter

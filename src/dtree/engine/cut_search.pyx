@@ -9,8 +9,8 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY
 
-from dtree.engine.kernels cimport MAX_BUCKETS, PADDING, bucket_pitch, screen_scratch_bytes
-from dtree.engine.keys cimport MISSING_GO_LEFT, first_cut, last_cut
+from dtree.engine.kernels cimport MAX_BUCKETS, MISSING_GO_LEFT, PADDING, bucket_pitch, screen_scratch_bytes
+from dtree.engine.keys cimport first_cut, last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, index_of, make_item, sort_items

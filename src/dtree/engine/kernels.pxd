@@ -21,10 +21,14 @@ cdef extern from "search.h" nogil:
         BY_ROW
         BY_COPY
         N_WAYS
+        NONE_MISSING
+        MISSING_GO_RIGHT
+        MISSING_GO_LEFT
+        MISSING_IS_LEVEL
 
     ctypedef struct RankSource:
         const uint8_t* base
-        int32_t scale, shift, mask, word
+        int32_t scale, shift, mask, word, has_missing
 
     ctypedef struct RowFinder:
         const uint32_t* words
@@ -73,7 +77,7 @@ cdef extern from "search.h" nogil:
         int32_t gather_columns(
             const RankSource*, const int32_t*, int32_t, const uint32_t*, int32_t, int32_t*, size_t, Trial*, int32_t*
         ) noexcept nogil
-        int32_t replace_zeros(const int32_t*, int32_t, int32_t, int32_t*) noexcept nogil
+        bint place_missing(Trial*, int32_t, int32_t*) noexcept nogil
         int32_t weigh_left(const int32_t*, const int32_t*, int32_t, int32_t, int32_t, int32_t*) noexcept nogil
         void weigh_classes_left(const int32_t*, const int32_t*, const Channel*, int32_t, int32_t, Share*) noexcept nogil
         int64_t sum_left(const int32_t*, const int64_t*, int32_t, int32_t, int32_t) noexcept nogil

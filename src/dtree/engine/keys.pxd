@@ -4,17 +4,13 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from dtree.engine.branch cimport Node
 from dtree.engine.criterion cimport Criterion
 from dtree.engine.draft cimport Draft, Neighbours
-from dtree.engine.kernels cimport BY_COLUMN, BY_COPY, BY_ROW, N_WAYS, RankSource, RowFinder, SearchKernels, Trial
+from dtree.engine.kernels cimport (
+    BY_COLUMN, BY_COPY, BY_ROW, MISSING_GO_LEFT, MISSING_GO_RIGHT, MISSING_IS_LEVEL, N_WAYS, RankSource, RowFinder,
+    SearchKernels, Trial,
+)
 from dtree.engine.levels cimport LevelOrderer
 from dtree.engine.ranks cimport RankedColumn, RankTable
 from dtree.engine.sparse_keys cimport SparseReader
-
-# Where a trial puts the node's missing values.
-cdef enum:
-    NONE_MISSING
-    MISSING_GO_RIGHT
-    MISSING_GO_LEFT
-    MISSING_IS_LEVEL  # it has a place in a tree's one order of the levels, which spares a second trial
 
 
 @cython.final
@@ -62,7 +58,6 @@ cdef class KeyReader:
     ) noexcept nogil
     cdef int order_all_levels(self, const int32_t[::1] columns) except -1 nogil
     cdef int key_levels(self, Trial* trial) except -1 nogil
-    cdef int place_missing(self, Trial* last, Trial* first, int32_t* spare_keys) noexcept nogil
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil
 
     cdef inline int32_t way_to(self, int32_t n_rows) noexcept nogil:

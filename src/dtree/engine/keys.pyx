@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy, memmove
 
 from dtree.engine.draft cimport LEVEL_COUNTS, LEVELS
-from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, IN_NODE_ORDER, PADDING, WINDOW_WORDS
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, IN_NODE_ORDER, NONE_MISSING, PADDING, WINDOW_WORDS
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, key_of, make_item, sort_items
 
@@ -125,7 +125,7 @@ cdef class KeyReader:
         for i in range(n_varying):
             memmove(trial, gathered + i, sizeof(Trial))
             if self.has_gaps(trial):
-                trial += self.place_missing(trial, trial + 1, keys)
+                trial += self.kernels.place_missing(trial, self.node.n_rows, keys)
                 keys += pitch
             trial += 1
         return trial - trials
@@ -170,22 +170,9 @@ cdef class KeyReader:
         else:
             self.chance[trial.column] = self.orderer.order(&self.columns[trial.column], trial.keys, key_of_rank)
         trial.handicap = self.chance[trial.column] * self.criterion.loss
-        cdef RankSource source = RankSource(<uint8_t*>key_of_rank, sizeof(int32_t), 0, -1, 0)
+        cdef RankSource source = RankSource(<uint8_t*>key_of_rank, sizeof(int32_t), 0, -1, 0, False)
         self.kernels.gather_keys(trial, self.node.n_rows, &source, <uint32_t*>trial.keys)
         return 0
-
-    cdef int place_missing(self, Trial* last, Trial* first, int32_t* spare_keys) noexcept nogil:
-        """Puts missing values last in one trial, and first in a copy. Returns whether the copy has any cut."""
-        cdef int32_t high = last.high, n_rows = self.node.n_rows
-        cdef int32_t* keys = last.keys
-        cdef int32_t low = self.kernels.replace_zeros(keys, n_rows, high + 1, spare_keys)
-        last.keys, last.low, last.high, last.missing_side = spare_keys, low, high + 1, MISSING_GO_RIGHT
-        if low == high:
-            return False
-        self.kernels.replace_zeros(keys, n_rows, low - 1, keys)
-        first.low, first.high, first.missing_side = low - 1, high, MISSING_GO_LEFT
-        first.keys, first.column, first.handicap = keys, last.column, last.handicap
-        return True
 
     cdef int add_levels(self, Draft draft, const Trial* trial, int32_t cut, bint missing_left) except -1 nogil:
         """Lists the node's levels that do not go where missing goes."""

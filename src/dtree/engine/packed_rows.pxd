@@ -11,6 +11,6 @@ cdef class PackedRows:
     cdef RankSource* by_row  # the table's
     cdef uint32_t[::1] words
 
-    cdef void add_column(self, int32_t column, int32_t n_ranks) noexcept
+    cdef void add_column(self, int32_t column, int32_t n_ranks, bint has_missing) noexcept
     cdef int fill(self, const RankSource* by_column, int n_threads) except -1
     cdef void pack(self, const RankSource* by_column, size_t start, size_t stop) noexcept nogil

@@ -33,11 +33,12 @@ cdef class PackedRows:
     def __cinit__(self, int32_t n_rows, int32_t n_columns):
         self.n_rows, self.n_columns = n_rows, n_columns
 
-    cdef void add_column(self, int32_t column, int32_t n_ranks) noexcept:
+    cdef void add_column(self, int32_t column, int32_t n_ranks, bint has_missing) noexcept:
         cdef int bits = max(bit_length(n_ranks - 1), 1)
         if bits > self.free_bits:
             self.n_words, self.free_bits = self.n_words + 1, WORD_BITS
-        self.by_row[column] = RankSource(NULL, 1, WORD_BITS - self.free_bits, (1LL << bits) - 1, self.n_words - 1)
+        cdef int shift = WORD_BITS - self.free_bits
+        self.by_row[column] = RankSource(NULL, 1, shift, (1LL << bits) - 1, self.n_words - 1, has_missing)
         self.free_bits -= bits
 
     cdef int fill(self, const RankSource* by_column, int n_threads) except -1:

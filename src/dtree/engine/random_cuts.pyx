@@ -9,8 +9,8 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs, isinf
 
-from dtree.engine.kernels cimport PADDING, fetch_ahead
-from dtree.engine.keys cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, first_cut, last_cut
+from dtree.engine.kernels cimport MISSING_GO_LEFT, MISSING_GO_RIGHT, PADDING, fetch_ahead
+from dtree.engine.keys cimport first_cut, last_cut
 from dtree.engine.ranks cimport RankedColumn
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.stream cimport next_fraction

@@ -149,7 +149,8 @@ cdef class RankTable:
         self.columns[column].values, self.columns[column].n_ranks = values, n_ranks
         self.columns[column].has_missing = values[0] != values[0]
         cdef int32_t width = _width(n_ranks)
-        self.by_column[column] = RankSource(ranks, width, 0, <int32_t>(UINT32_MAX >> (32 - 8 * width)), 0)
+        cdef int32_t mask = <int32_t>(UINT32_MAX >> (32 - 8 * width))
+        self.by_column[column] = RankSource(ranks, width, 0, mask, 0, self.columns[column].has_missing)
 
     def _add_sparse(self, SparseRanks sparse):
         cdef SparseColumn kept
@@ -166,7 +167,7 @@ cdef class RankTable:
         packed.by_row = self.by_row
         for c in range(self.n_columns):
             if self.by_column[c].scale:
-                packed.add_column(c, self.columns[c].n_ranks)
+                packed.add_column(c, self.columns[c].n_ranks, self.columns[c].has_missing)
         cdef Py_ssize_t row_bytes = packed.n_words * sizeof(uint32_t)
         # In a table that is wider than long, the columns are the more compact way in.
         if 0 < row_bytes <= self.n_rows and row_bytes * self.n_rows <= MOST_PACKED_BYTES:

@@ -7,8 +7,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memmove, memset
 
-from dtree.engine.kernels cimport PADDING, Trial
-from dtree.engine.keys cimport NONE_MISSING
+from dtree.engine.kernels cimport NONE_MISSING, PADDING, Trial
 from dtree.engine.sparse_ranks cimport SparseColumn
 
 cdef enum:

@@ -14,8 +14,8 @@ from libc.string cimport memcpy
 from dtree.engine.branch cimport part_groups
 from dtree.engine.cut_search cimport SORT, no_choice, only_choice, tie_share
 from dtree.engine.draft cimport Neighbours
-from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, MAX_BATCH_COLUMNS, NOT_A_TWIG, PADDING, PURE_TWIG, Group
-from dtree.engine.keys cimport NONE_MISSING, last_cut
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, MAX_BATCH_COLUMNS, NONE_MISSING, NOT_A_TWIG, PADDING, PURE_TWIG, Group
+from dtree.engine.keys cimport last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.stream cimport next_word

@@ -53,7 +53,7 @@ cdef class TwigSearch:
         self.trial_memory = np.zeros(most_trials * sizeof(Trial), np.uint8)
         twig.keys, twig.bounds, twig.trials = &self.keys[0], &self.bounds[0], <Trial*>&self.trial_memory[0]
 
-        if reader.ranks_are_keys and reader.sparse is None and twig.min_rows == 1 and not twig.has_random_cuts:
+        if reader.orderer is None and reader.sparse is None and twig.min_rows == 1 and not twig.has_random_cuts:
             twig.finder, twig.way = &reader.finder, reader.way_to(min(most_rows, reader.table.n_rows))
             twig.sources = reader.sources_of[twig.way]
             if twig.way != BY_COLUMN and twig.finder.n_words <= WORDS_COMPARED_PER_COLUMN * n_tried:
