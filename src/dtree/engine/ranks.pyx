@@ -11,7 +11,9 @@ from libc.string cimport memset
 
 from dtree.engine.kernels cimport fetch_ahead
 from dtree.engine.new_arrays cimport claim_pages
-from dtree.engine.sorting cimport argsort, bit_length, index_of, key_of, key_of_value, make_item, value_of_key
+from dtree.engine.sorting cimport (
+    argsort, bit_length, index_of, key_of, key_of_value, make_item, narrow_key, sort_items, value_of_key, widen_key,
+)
 from dtree.engine.sparse_ranks cimport SparseColumn
 
 from dtree.engine.threads import map_in_threads
@@ -31,6 +33,8 @@ cdef enum:
     COPY_BLOCK_ROWS = 256
     # In the order of their values rows lie anywhere, so each is asked for this many turns early.
     FETCH_AHEAD = 48
+    # From here on, sorting by all 32 bits of a float32 is quicker than by the leading bits and then the rest.
+    FEWEST_ROWS_SORTED_WHOLE = 1 << 17
     # Starting a thread costs about as much as ranking this many values.
     VALUES_PER_THREAD = 1 << 16
     # From one non-zero in this many rows, a rank for every row is no larger, and faster to search.
@@ -184,6 +188,7 @@ cdef class _Ranker:
 
     cdef RankTable table
     cdef int32_t n_rows, n_ranks, most_hashed, most_unrepeated
+    cdef bint is_float32
     cdef uint64_t[:, ::1] block_keys
     cdef uint64_t[::1] items, spare, distinct
     cdef uint16_t[::1] slots, ids
@@ -205,7 +210,8 @@ cdef class _Ranker:
         cdef int32_t first = block[0], c, n_columns = block[1].shape[1]
         if len(block[1]) != self.n_rows:
             raise ValueError("The columns differ in length.")
-        if block[1].dtype == np.float32:
+        self.is_float32 = block[1].dtype == np.float32
+        if self.is_float32:
             _read_keys[float](block[1], self.block_keys)
         else:
             _read_keys[double](block[1], self.block_keys)
@@ -264,12 +270,21 @@ cdef class _Ranker:
         """Leaves the rows in `items` in order and with their ranks, and the distinct keys in `spare`."""
         cdef uint64_t* items = &self.items[0]
         cdef uint64_t* distinct = &self.spare[0]
-        argsort(keys, self.n_rows, items, distinct)
-        cdef uint64_t key, before = keys[index_of(items[0])]
         cdef Py_ssize_t i, rank = 0, last = self.n_rows - 1
+        cdef bint items_hold_keys = self.is_float32 and self.n_rows >= FEWEST_ROWS_SORTED_WHOLE
+        if items_hold_keys:
+            for i in range(last + 1):
+                items[i] = make_item(narrow_key(keys[i]), i)
+            sort_items(items, self.n_rows, 32, distinct)
+        else:
+            argsort(keys, self.n_rows, items, distinct)
+        cdef uint64_t key, before = keys[index_of(items[0])]
         for i in range(last + 1):
-            fetch_ahead(&keys[index_of(items[min(i + FETCH_AHEAD, last)])])
-            key = keys[index_of(items[i])]
+            if items_hold_keys:
+                key = widen_key(key_of(items[i]))
+            else:
+                fetch_ahead(&keys[index_of(items[min(i + FETCH_AHEAD, last)])])
+                key = keys[index_of(items[i])]
             rank += key != before
             distinct[rank] = before = key
             items[i] = make_item(rank, index_of(items[i]))

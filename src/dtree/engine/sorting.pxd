@@ -40,6 +40,21 @@ cdef inline double value_of_key(uint64_t key) noexcept nogil:
     return value_of_bits(key) if key else NAN
 
 
+cdef inline uint32_t narrow_key(uint64_t key) noexcept nogil:
+    """The key of a value that float32 holds, in 32 bits that keep its order."""
+    cdef float value = <float>value_of_bits(key)
+    cdef uint32_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits ^ (-(bits >> 31) | 0x80000000U) if key else 0
+
+
+cdef inline uint64_t widen_key(uint32_t bits) noexcept nogil:
+    cdef float value
+    bits ^= ((bits >> 31) - 1) | 0x80000000U
+    memcpy(&value, &bits, sizeof(bits))
+    return key_of_value(value)
+
+
 cdef inline int bit_length(uint64_t number) noexcept nogil:
     cdef int length = 0, step = 32, move
     while step:
