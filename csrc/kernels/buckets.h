@@ -54,9 +54,9 @@ INLINE void prepare_rows(const Screen *screen, const Tally *tally) {
             for (int32_t i = 0; i < n_rows; i++) pairs[i] = (uint64_t)(uint32_t)amounts[i] << 32 | (uint32_t)weights[i];
             for (int32_t i = 0; i < n_rows; i++) planes[i] = amounts[i] < 0;
         } else {
-            for (int32_t i = start; i < screen->channels[c].stop; i += LANES)
-                int_store(tally->planes + i, int_splat(c));
-            start = screen->channels[c].stop;
+            ptrdiff_t stop = screen->channels[c].stop;
+            for (ptrdiff_t i = start; i < stop; i += LANES) int_store(tally->planes + i, int_splat(c));
+            start = (int32_t)stop;
         }
     }
 }
@@ -113,7 +113,7 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
         ptrdiff_t size = MIN(n_rows - start, CHUNK_ROWS), count = skips ? 0 : size, i;
         if (skips) { /* ahead of time, so that no load has to wait for the address of a store */
             for (i = 0; i < size; i += LANES)
-                kept[i / LANES] = mask_bits(int_equal(int_load(keys + start + i), int_splat(common))) ^ ALL_LANES;
+                kept[(size_t)i / LANES] = mask_bits(int_equal(int_load(keys + start + i), int_splat(common))) ^ ALL_LANES;
             kept[i / LANES - 1] &= ALL_LANES >> (i - size);
         }
         for (i = 0; i < size; i += LANES) {
@@ -121,7 +121,7 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
             if (!skips) bucket = int_select(int_equal(key, lowest), spare, bucket);
             VInt cell = int_add(bucket, int_mul(int_load(planes + start + i), plane_size));
             if (skips) {
-                uint32_t chosen = kept[i / LANES];
+                uint32_t chosen = kept[(size_t)i / LANES];
                 VInt addend = pairs ? int_add(int_iota(), int_splat((int32_t)i)) : int_load(weights + start + i);
                 int_store_chosen(cell_of + count, chosen, cell);
                 int_store_chosen(addend_of + count, chosen, addend);
@@ -257,32 +257,35 @@ INLINE void tally_trial(const Screen *screen, const Trial *trial, const Tally *t
     }
 }
 
-INLINE void score_tally(const Screen *shared, Trial *trial, const Tally *tally, int logarithmic, int32_t n_scored) {
+INLINE void score_buckets(const Screen *shared, Trial *trial, const Tally *tally, int logarithmic, int32_t n_scored,
+                          int has_bounds) {
     const Screen screen = *shared; /* lets the compiler keep its fields in registers */
     const int32_t *sums = tally->sums + screen.first_scored * tally->pitch, *weights = tally->weights;
-    int32_t n_buckets = trial->n_buckets, shift = trial->shift;
+    float *bounds = trial->bounds;
     VFloat top_estimate = float_splat(NO_CUT), top_bound = top_estimate;
-    for (int32_t b = 0; b < n_buckets; b += LANES) {
+    for (ptrdiff_t b = 0, n_buckets = trial->n_buckets; b < n_buckets; b += LANES) {
         VInt through = int_load(weights + b);
         VFloat estimate = estimate_cuts(&screen, logarithmic, n_scored, sums + b, tally->pitch, through);
         VFloat bound = float_select(int_greater(through, int_load(weights + b - 1)), estimate, float_splat(NO_CUT));
-        if (shift) {
+        if (has_bounds) {
             VFloat inner =
                 bound_buckets(&screen, logarithmic, n_scored, sums + b, tally->rises + b, tally->pitch, weights + b);
-            bound = float_select(first_lanes(1 - b), bound, float_max(bound, inner));
+            bound = float_select(first_lanes(1 - (int32_t)b), bound, float_max(bound, inner));
+            top_bound = float_max(top_bound, bound);
         }
-        float_store(trial->bounds + b, bound);
+        float_store(bounds + b, bound);
         top_estimate = float_max(top_estimate, estimate);
-        top_bound = float_max(top_bound, bound);
     }
     trial->top_estimate = float_highest(top_estimate);
-    trial->top_bound = float_highest(top_bound);
+    trial->top_bound = has_bounds ? float_highest(top_bound) : trial->top_estimate;
 }
 
-INLINE void score_any_tally(const Screen *screen, Trial *trial, const Tally *tally) {
-    if (screen->logarithmic) score_tally(screen, trial, tally, 1, screen->n_scored);
-    else if (screen->n_scored == 1) score_tally(screen, trial, tally, 0, 1);
-    else score_tally(screen, trial, tally, 0, screen->n_scored);
+/* Each common case gets a loop of its own. */
+INLINE void score_tally(const Screen *screen, Trial *trial, const Tally *tally) {
+    if (screen->logarithmic) score_buckets(screen, trial, tally, 1, screen->n_scored, trial->shift);
+    else if (screen->n_scored > 1) score_buckets(screen, trial, tally, 0, screen->n_scored, trial->shift);
+    else if (trial->shift) score_buckets(screen, trial, tally, 0, 1, 1);
+    else score_buckets(screen, trial, tally, 0, 1, 0);
 }
 
 /* Takes the first bucket off running totals, which moves its rows to the right of every cut. */
@@ -306,7 +309,7 @@ static void screen_buckets(const Screen *screen, Trial *trials, int32_t n_trials
             tally_trial(screen, trial, &tally, common, has_planes);
         }
         trial->bounds = bounds, bounds += tally.pitch;
-        score_any_tally(screen, trial, &tally);
+        score_tally(screen, trial, &tally);
     }
 }
 

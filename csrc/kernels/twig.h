@@ -81,7 +81,7 @@ INLINE void pack_rows(Twig *twig, int32_t i, VInt grades, int32_t mean) {
 /* Grades of the node's weight and of zero have a whole mean, so nothing is rounded. */
 INLINE void grade_two_classes(Twig *twig, int32_t n_first, int32_t first_weight, int32_t most_rows) {
     for (int32_t i = 0; i < most_rows; i += LANES)
-        pack_rows(twig, i, int_and(int_select(first_lanes(n_first - i), int_splat(-1), int_splat(0)), int_splat(twig->weight)), first_weight);
+        pack_rows(twig, i, int_add_where(int_splat(0), first_lanes(n_first - i), int_splat(twig->weight)), first_weight);
     twig->estimate_per_gain = twig->weight / 2.0;
     twig->unbeatable = (float)(first_weight * (twig->weight - first_weight)) * (1 - ESTIMATE_ROUNDING);
 }

@@ -7,7 +7,7 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
 from dtree.engine.new_arrays cimport NPY_INT32, new_array
-from dtree.engine.stream cimport next_below, next_fraction, stream_of_rows
+from dtree.engine.stream cimport next_below, next_fraction, next_word, stream_of_rows
 
 from dtree.engine.job import Sample
 
@@ -67,14 +67,22 @@ cdef class Bootstrap:
 
     cdef void count_draws(self, uint64_t stream, int32_t* counts) noexcept nogil:
         """Draws a block of rows before it counts them, so that their cache misses overlap."""
-        cdef uint32_t drawn[DRAWS_PER_BLOCK]
+        cdef uint32_t drawn[DRAWS_PER_BLOCK + 1]
         cdef Py_ssize_t i, size, n_candidates = self.candidates.shape[0], n_left = self.n_draws
         cdef bint is_uniform = self.acceptance is None
+        cdef uint64_t word, product
+        cdef int half
+        # Of all 32-bit numbers, this many are rejected, so that every row has the same chance (Lemire's method).
+        cdef uint32_t surplus = (1ULL << 32) % <uint64_t>n_candidates
         while n_left:
             i, size = 0, min(n_left, <Py_ssize_t>DRAWS_PER_BLOCK)
             while i < size:
-                drawn[i] = next_below(&stream, n_candidates)
-                i += is_uniform or next_fraction(&stream) < self.acceptance[drawn[i]]
+                word = next_word(&stream)
+                for half in range(2):
+                    product = <uint32_t>(word >> (32 * half)) * <uint64_t>n_candidates
+                    drawn[i] = product >> 32
+                    if <uint32_t>product >= surplus:
+                        i += is_uniform or next_fraction(&stream) < self.acceptance[drawn[i]]
             if n_candidates < self.n_rows:
                 for i in range(size):
                     drawn[i] = self.candidates[drawn[i]]
