@@ -25,7 +25,7 @@ typedef struct {
     const uint8_t *base;
     int32_t scale; /* 1, 2 or 4; or IN_NODE_ORDER, where the node's rows have one word each, side by side */
     int32_t shift, mask;
-    int32_t word; /* its place among the words of a packed row */
+    int32_t word;        /* its place among the words of a packed row */
     int32_t has_missing; /* if so, rank 0 is missing */
 } RankSource;
 

@@ -113,11 +113,13 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
         ptrdiff_t size = MIN(n_rows - start, CHUNK_ROWS), count = skips ? 0 : size, i;
         if (skips) { /* ahead of time, so that no load has to wait for the address of a store */
             for (i = 0; i < size; i += LANES)
-                kept[(size_t)i / LANES] = mask_bits(int_equal(int_load(keys + start + i), int_splat(common))) ^ ALL_LANES;
+                kept[(size_t)i / LANES] =
+                    mask_bits(int_equal(int_load(keys + start + i), int_splat(common))) ^ ALL_LANES;
             kept[i / LANES - 1] &= ALL_LANES >> (i - size);
         }
         for (i = 0; i < size; i += LANES) {
-            VInt key = int_load(keys + start + i), bucket = int_add(int_shift_right(int_sub(key, origin), shift), int_splat(PADDING));
+            VInt key = int_load(keys + start + i),
+                 bucket = int_add(int_shift_right(int_sub(key, origin), shift), int_splat(PADDING));
             if (!skips) bucket = int_select(int_equal(key, lowest), spare, bucket);
             VInt cell = int_add(bucket, int_mul(int_load(planes + start + i), plane_size));
             if (skips) {
@@ -196,7 +198,8 @@ INLINE void tally_classes(const Screen *screen, const Trial *trial, const Tally 
 }
 
 /* Only bounds need the rising rows apart from the falling ones. */
-INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common, int has_bounds) {
+INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally *tally, int32_t common,
+                          int has_bounds) {
     const uint64_t *rising = tally->cells, *falling = rising + tally->pitch;
     int32_t *weights = tally->weights;
     ptrdiff_t last = last_vector(trial->n_buckets);
@@ -216,7 +219,8 @@ INLINE void tally_outputs(const Screen *screen, const Trial *trial, const Tally 
             int_store(sums + b, accumulate_back(own_sum, &sum));
             int_store(weights + b, accumulate_back(own_weight, &weight));
         }
-        if (common > trial->low) move_to_common(trial, common, sum, sums), move_to_common(trial, common, weight, weights);
+        if (common > trial->low)
+            move_to_common(trial, common, sum, sums), move_to_common(trial, common, weight, weights);
     }
     weights[-1] = 0;
 }

@@ -20,7 +20,8 @@ static void screen_cuts(const Screen *screen, Trial *trials, int32_t n_trials) {
     float estimates[LANES];
     for (; n_trials > 0; trials += LANES, n_trials -= LANES) {
         int32_t count = MIN(n_trials, LANES);
-        for (int32_t t = 0; t < count; t++) weights[t] = total_left(screen, trials[t].keys, trials[t].cut, sums + t, LANES);
+        for (int32_t t = 0; t < count; t++)
+            weights[t] = total_left(screen, trials[t].keys, trials[t].cut, sums + t, LANES);
         float_store(estimates,
                     estimate_cuts(screen, screen->logarithmic, screen->n_scored, scored, LANES, int_load(weights)));
         for (int32_t t = 0; t < count; t++) trials[t].top_bound = trials[t].top_estimate = estimates[t];

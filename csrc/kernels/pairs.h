@@ -8,8 +8,9 @@ INLINE VMask is_below(VInt limits, int32_t key) { return int_greater(limits, int
 /* Adds the rows from `start` to `stop` to the sums of one or two vectors of limits. Two share their loads. */
 INLINE void add_below(const VInt *limits, int n_vectors, const int32_t *keys, const int32_t *amounts, ptrdiff_t start,
                       ptrdiff_t stop, VInt *sums) {
-#define ADD_ROW(i) \
-    for (int v = 0; v < n_vectors; v++) sums[v] = int_add_where(sums[v], is_below(limits[v], keys[i]), int_splat(amounts[i]))
+#define ADD_ROW(i)                      \
+    for (int v = 0; v < n_vectors; v++) \
+    sums[v] = int_add_where(sums[v], is_below(limits[v], keys[i]), int_splat(amounts[i]))
     ptrdiff_t i = start;
     for (; i + 2 <= stop; i += 2) {
         ADD_ROW(i);

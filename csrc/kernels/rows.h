@@ -19,9 +19,11 @@ INLINE VInt accumulate(VInt totals, VInt *carry) {
 INLINE VMask first_lanes(int32_t count) { return int_greater(int_splat(count), int_iota()); }
 
 /* `most_rows` is the number of rows, or a constant that is no smaller and no more than a vector larger. */
-INLINE void find_some_rows(const RowFinder *shared, const int32_t *rows, int32_t n_rows, int32_t way, int32_t most_rows) {
+INLINE void find_some_rows(const RowFinder *shared, const int32_t *rows, int32_t n_rows, int32_t way,
+                           int32_t most_rows) {
     const RowFinder finder = *shared; /* lets the compiler keep its fields in registers */
-    VInt first = int_splat(rows[0]), step = int_splat(way == BY_COLUMN ? 1 : finder.n_words * (int32_t)sizeof(uint32_t));
+    VInt first = int_splat(rows[0]),
+         step = int_splat(way == BY_COLUMN ? 1 : finder.n_words * (int32_t)sizeof(uint32_t));
     int32_t *places = (int32_t *)finder.places;
     ptrdiff_t i = 0;
     for (; i < most_rows - LANES; i += LANES) int_store(places + i, int_mul(int_load(rows + i), step));
@@ -47,9 +49,11 @@ INLINE Extremes gather_scaled(const RankSource *source, int32_t scale, const uin
     const uint8_t *base = source->base;
     VInt mask = int_splat(source->mask), low, high;
     int32_t shift = source->shift;
-#define KEYS_AT(i)                                                                                                     \
-    int_and(int_shift_right(scale == IN_NODE_ORDER ? int_load((const int32_t *)base + (i))                             \
-                                                   : int_gather(base, places + (i), scale), shift), mask)
+#define KEYS_AT(i)                                                                          \
+    int_and(int_shift_right(scale == IN_NODE_ORDER ? int_load((const int32_t *)base + (i))  \
+                                                   : int_gather(base, places + (i), scale), \
+                            shift),                                                         \
+            mask)
     int_store(keys + start, low = high = KEYS_AT(start));
     for (ptrdiff_t i = start + LANES; i < stop; i += LANES) {
         VInt key = KEYS_AT(i);
@@ -86,7 +90,8 @@ static int32_t gather_columns(const RankSource *sources, const int32_t *columns,
             found[i] = gather_some(sources + columns[i], places, 0, MIN(n_rows, block), keys + i * pitch);
     for (ptrdiff_t start = block; start < n_rows; start += block)
         for (i = 0; i < n_columns; i++) {
-            Extremes more = gather_some(sources + columns[i], places, start, MIN(n_rows, start + block), keys + i * pitch);
+            Extremes more =
+                gather_some(sources + columns[i], places, start, MIN(n_rows, start + block), keys + i * pitch);
             found[i] = (Extremes){MIN(found[i].low, more.low), MAX(found[i].high, more.high)};
         }
     /* Whether a column varies is hard to predict, so nothing here branches on it. */

@@ -21,8 +21,8 @@ enum {
 #define LEAST_TARGET_RANGE 0x1p-300
 
 /* Calls a function with a bound on the rows that is a constant for the commonest nodes, which unrolls its loops. */
-#define FOR_SIZE(n_rows, function, ...)                      \
-    ((n_rows) <= 4           ? function(__VA_ARGS__, 4)       \
+#define FOR_SIZE(n_rows, function, ...)                         \
+    ((n_rows) <= 4           ? function(__VA_ARGS__, 4)         \
      : (n_rows) <= TINY_ROWS ? function(__VA_ARGS__, TINY_ROWS) \
                              : function(__VA_ARGS__, n_rows))
 
@@ -50,7 +50,8 @@ INLINE VFloat estimate_packed(const Twig *twig, VInt both) {
 }
 
 /* The gain plus a constant: each side's squared class totals over its weight, as one fraction of whole numbers. */
-INLINE void estimate_classes(const Twig *twig, const VInt *limits, int n_vectors, const int32_t *keys, VFloat *estimates) {
+INLINE void estimate_classes(const Twig *twig, const VInt *limits, int n_vectors, const int32_t *keys,
+                             VFloat *estimates) {
     VInt zero = int_splat(0), weight[2] = {zero, zero}, squares[2] = {zero, zero}, surplus[2] = {zero, zero};
     for (int32_t c = 0, start = 0; c < twig->n_groups; start += twig->groups[c++].n_rows) {
         VInt left[2] = {zero, zero}, total = int_splat(twig->groups[c].count);
@@ -81,7 +82,8 @@ INLINE void pack_rows(Twig *twig, int32_t i, VInt grades, int32_t mean) {
 /* Grades of the node's weight and of zero have a whole mean, so nothing is rounded. */
 INLINE void grade_two_classes(Twig *twig, int32_t n_first, int32_t first_weight, int32_t most_rows) {
     for (int32_t i = 0; i < most_rows; i += LANES)
-        pack_rows(twig, i, int_add_where(int_splat(0), first_lanes(n_first - i), int_splat(twig->weight)), first_weight);
+        pack_rows(twig, i, int_add_where(int_splat(0), first_lanes(n_first - i), int_splat(twig->weight)),
+                  first_weight);
     twig->estimate_per_gain = twig->weight / 2.0;
     twig->unbeatable = (float)(first_weight * (twig->weight - first_weight)) * (1 - ESTIMATE_ROUNDING);
 }
@@ -135,7 +137,8 @@ INLINE int grade_targets(Twig *twig, const int32_t *rows, int32_t most_rows) {
     /* Rounding the grades moves a root by up to sqrt(weight) / 2. The rest is for the criterion's ties. */
     twig->root_error = (float)(twig->weight / 8 + 10);
     twig->estimate_per_gain = scale * scale / twig->weight;
-    if (n_rows <= ALL_SUBSETS_LIMIT && 1 << (n_rows - 1) <= SUBSETS_PER_COLUMN * twig->n_tried && !twig->has_random_cuts)
+    if (n_rows <= ALL_SUBSETS_LIMIT && 1 << (n_rows - 1) <= SUBSETS_PER_COLUMN * twig->n_tried &&
+        !twig->has_random_cuts)
         try_all_subsets(twig, most_rows);
     return MIXED_TWIG;
 }
@@ -186,7 +189,8 @@ INLINE VFloat screen_twig_cuts(const Twig *twig, const Trial *trial, int32_t fir
     if (twig->n_groups > 2) {
         estimate_classes(twig, limits, n_vectors, keys, estimates);
     } else {
-        for (ptrdiff_t i = 0; i < most_rows; i += 4) add_below(limits, n_vectors, keys + i, twig->packed + i, 0, 4, both);
+        for (ptrdiff_t i = 0; i < most_rows; i += 4)
+            add_below(limits, n_vectors, keys + i, twig->packed + i, 0, 4, both);
         for (int v = 0; v < n_vectors; v++) estimates[v] = estimate_packed(twig, both[v]);
     }
     for (int v = 0; v < n_vectors; v++) {
@@ -197,7 +201,8 @@ INLINE VFloat screen_twig_cuts(const Twig *twig, const Trial *trial, int32_t fir
 }
 
 INLINE float screen_every_cut(const Twig *twig, const Trial *trial, int32_t most_rows) {
-    if (most_rows <= LANES && most_rows <= TINY_ROWS) return float_highest(screen_twig_cuts(twig, trial, 0, 1, most_rows));
+    if (most_rows <= LANES && most_rows <= TINY_ROWS)
+        return float_highest(screen_twig_cuts(twig, trial, 0, 1, most_rows));
     VFloat top = float_splat(NO_CUT);
     int32_t i = 0, n_cuts = count_cuts(trial, most_rows);
     for (; i + LANES < n_cuts; i += 2 * LANES) top = float_max(top, screen_twig_cuts(twig, trial, i, 2, most_rows));
@@ -270,7 +275,8 @@ INLINE int32_t choose(Twig *twig, Trial *trials, int32_t n_trials, float top, fl
         for (int32_t t = n_trials - 1; t >= 0; t--) winner = trials[t].top_bound == top ? t : winner;
         return take(twig, trials, winner, top, most_rows);
     }
-    float bar = twig->bar = top_merit - allowance_for(twig, top, sqrtf(top)) - ESTIMATE_ROUNDING * fabsf(top - top_merit);
+    float bar = twig->bar =
+        top_merit - allowance_for(twig, top, sqrtf(top)) - ESTIMATE_ROUNDING * fabsf(top - top_merit);
     uint64_t parted = 0;
     winner = NO_TWIG_CUT;
     for (int32_t t = 0; t < n_trials; t++) {
