@@ -57,8 +57,12 @@ static void run_histograms(const BoostKernels *kernels) {
     for (int32_t i = n_kept; i < n_rows; i++) cells[i] = 0;
     kernels->count_panel(panel, width, &ways[draw(3)], sums);
     RECORD("count_panel", sums, width * CELLS_PITCH);
-    kernels->empty_sums(sums, n_bins, 0, planes, MAX_BINS);
-    kernels->empty_sums(sums + (width - 1) * CELLS_PITCH, n_bins, 1, planes, MAX_BINS);
+    /* Each column stands in for one block of a node. */
+    int32_t n_blocks = 1 + draw(width < 3 ? width : 3), n_counted = 0;
+    for (int32_t bin = 0; bin < n_bins; bin++) n_counted += sums[bin] & BLOCK_ROWS;
+    for (int32_t b = 0; b < n_blocks; b++)
+        kernels->empty_sums(sums + b * CELLS_PITCH, n_bins, (Block){b == 0, b == n_blocks - 1}, planes, MAX_BINS);
+    expect("empty_sums", totals_at(planes, MAX_BINS, n_bins - 1).n_rows == n_blocks * n_counted);
     RECORD("empty_sums", planes, 3 * MAX_BINS);
     kernels->add_planes(planes, 3 * MAX_BINS, other);
     RECORD("add_planes", other, 3 * MAX_BINS);

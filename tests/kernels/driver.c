@@ -39,6 +39,7 @@ int main(void) {
             const Kernels *kernels = is_reference ? &dtree_portable_kernels : &tested_kernels;
             state = (uint64_t)seed * 0x9e3779b97f4a7c15u, n_records = 0;
             run_search(&kernels->search);
+            run_twigs(&kernels->twigs);
             run_walks(&kernels->walk);
             run_tops(&kernels->tops);
             run_shapley(&kernels->shapley);

@@ -17,6 +17,7 @@ void expect(const char *name, int holds);
 
 void check_operations(void);
 void run_search(const SearchKernels *);
+void run_twigs(const TwigKernels *);
 void run_walks(const WalkKernels *);
 void run_tops(const TopKernels *);
 void run_boosting(const BoostKernels *);

@@ -33,6 +33,8 @@ static void check_integers(void) {
     INTS(int_sub, (a, b), (int64_t)x[i] - y[i]);
     INTS(int_mul, (a, b), (int64_t)x[i] * y[i]);
     INTS(int_and, (a, b), x[i] & y[i]);
+    INTS(int_or, (a, b), x[i] | y[i]);
+    INTS(int_xor, (a, b), x[i] ^ y[i]);
     INTS(int_shift_left, (a, shift), (uint32_t)x[i] << shift);
     INTS(int_shift_right, (a, shift), x[i] >> shift);
     INTS(int_min, (a, b), MIN(x[i], y[i]));
@@ -53,6 +55,11 @@ static void check_integers(void) {
     int_store_chosen(ints, bits, a);
     FOR_LANES if (bits >> i & 1) expect("int_store_chosen", ints[n_chosen++] == x[i]);
     expect("count_bits", count_bits(bits) == n_chosen);
+
+    uint32_t number = (uint32_t)x[0] >> shift;
+    int length = 0;
+    while ((uint64_t)number >> length) length++;
+    expect("bit_length", bit_length(number) == length);
 }
 
 static void check_loads(void) {
@@ -66,6 +73,12 @@ static void check_loads(void) {
     INTS(int_load_high_halves, (words), words[i] >> 32);
     for (size_t scale = 1; scale <= 16; scale *= 2) {
         INTS(int_gather, (bytes, places, scale), load_unaligned(bytes + places[i] * scale));
+    }
+    VInt four[4];
+    int_gather_four(bytes, places, four);
+    for (int word = 0; word < 4; word++) {
+        int_store(ints, four[word]);
+        FOR_LANES expect("int_gather_four", ints[i] == load_unaligned(bytes + places[i] + 4 * word));
     }
 }
 

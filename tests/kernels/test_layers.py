@@ -80,7 +80,9 @@ def test_split_search_is_exact_on_emulated_avx512(builds):
     library = builds.folder / "kernels.so"
     run("gcc", "-shared", builds.compiled(HERE / "table.c", "emulated avx512"), "-o", library)
     command = sys.executable, "-m", "tests.kernels.swapped", library
-    assert " passed" in run(*command, "-q", "-x", "tests/engine/test_splitter.py")
+    assert " passed" in run(
+        *command, "-q", "-x", "tests/engine/test_splitter.py", "tests/engine/test_twigs.py"
+    )
 
 
 def test_the_kernels_compile_for_windows(tmp_path):

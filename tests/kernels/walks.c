@@ -11,10 +11,10 @@ static size_t n_rows;
 static ptrdiff_t column_stride;
 static Source sources[N_COLUMNS];
 static uint16_t tiles[MAX_ROWS / TILE_ROWS * TILE_SIZE];
+static double doubles[MAX_ROWS][N_COLUMNS];
 static Walks walks;
 
 static void draw_rows(void) {
-    static double doubles[MAX_ROWS][N_COLUMNS];
     static float floats[N_COLUMNS][MAX_ROWS];
     n_rows = draw(8) ? 1 + draw(MAX_ROWS) : 1;
     column_stride = (ptrdiff_t[]){0, sizeof(double), sizeof *floats}[draw(3)];
@@ -37,13 +37,36 @@ static uint32_t draw_plain(PlainNode *nodes, uint32_t at, int depth) {
     return draw_plain(nodes, right, depth + 1);
 }
 
+static uint32_t step_naively(const PlainNode *nodes, uint32_t at, size_t row) {
+    PlainNode node = nodes[at];
+    double value = doubles[row][node.question >> FLAG_BITS];
+    int goes_left = node.question & MISSING_LEFT;
+    if (node.question & ON_LEVELS)
+        for (int i = 0; i < -some_levels.size; i++) goes_left ^= value == level_pool[i];
+    else if (!isnan(value)) goes_left = value <= node.threshold;
+    return at + (goes_left ? 1 : node.right);
+}
+
+/* A row stops at its leaf, or at the first node that too few rows reach. */
+static void check_sifted(const PlainNode *nodes, const uint32_t *reached) {
+    uint32_t crowd[N_NODES] = {0}, at;
+    for (size_t row = 0; row < n_rows; row++)
+        for (at = 1; nodes[at].right; at = step_naively(nodes, at, row)) crowd[at]++;
+    for (size_t row = 0; row < n_rows; row++) {
+        for (at = 1; crowd[at] >= MIN_CROWD;) at = step_naively(nodes, at, row);
+        expect("sift_plain", reached[row] == (nodes[at].right ? at : at | FINISHED));
+    }
+}
+
 static void run_plain(const WalkKernels *kernels) {
     PlainNode nodes[N_NODES] = {{.threshold = NAN}};
     draw_plain(nodes, 1, 0);
     walks.size = n_rows;
     for (uint32_t row = 0; row < n_rows; row++) walks.node[row] = 1, walks.row[row] = row;
-    if (draw(2)) kernels->sift_plain(nodes, level_pool, sources, column_stride, 0, n_rows, 1, walks.node);
-    RECORD("sift_plain", walks.node, n_rows);
+    if (draw(2)) {
+        kernels->sift_plain(nodes, level_pool, sources, column_stride, 0, n_rows, 1, walks.node);
+        check_sifted(nodes, walks.node);
+    }
     kernels->descend_plain(nodes, level_pool, sources, column_stride, 0, &walks);
     RECORD("descend_plain", walks.node, n_rows);
 }
