@@ -69,13 +69,19 @@ def fewer(divisor):
     return settings(max_examples=settings.default.max_examples // divisor)
 
 
-def grown_everywhere(problem):
-    """The problem's tree by each strategy, on each instruction set."""
-    before = simd.active()
+def on_each_instruction_set(function):
+    """What the function returns, by the name of the instruction set."""
+    before, results = simd.active(), {}
     try:
         for name in simd.AVAILABLE:
             simd.use(name)
-            for strategy in Strategy:
-                yield problem.under(strategy=strategy).grow()
+            results[name] = function()
     finally:
         simd.use(before)
+    return results
+
+
+def grown_everywhere(problem):
+    """The problem's tree by each strategy, on each instruction set."""
+    for strategy in Strategy:
+        yield from on_each_instruction_set(problem.under(strategy=strategy).grow).values()

@@ -52,11 +52,11 @@ def test_screens_hold_across_batches_and_in_the_row_major_copy(criterion, weight
 @pytest.mark.parametrize("criterion", SCREENED)
 @pytest.mark.parametrize("missing", [0, 0.1, 0.8])
 @pytest.mark.parametrize(("weights", "outputs"), [("none", 1), ("whole", 1), ("real", 1), ("none", 6)])
-def test_skimming_tiny_nodes_finds_the_splits_of_sorting(criterion, missing, weights, outputs):
+def test_every_strategy_breaks_ties_among_drawn_columns_alike(criterion, missing, weights, outputs):
     problem = make_problem(
         5, 300, criterion, [*COLUMNS] * 4, weights, missing, outputs, classes=2 + outputs % 2
     )
-    for rules in ({"in_ensemble": True}, {"columns_tried": 9}):
+    for rules in ({"in_ensemble": True}, {"columns_tried": 9}, {"in_ensemble": True, "columns_tried": 3}):
         first, *others = grown_everywhere(problem.under(**rules))
         assert all(bits_of(other) == bits_of(first) for other in others)
 
