@@ -28,6 +28,3 @@ cdef class RandomCutter:
     cdef uint64_t seed  # of the open node
 
     cdef int32_t place(self, Trial* trials, int32_t n_trials, int32_t n_rows) noexcept nogil
-    cdef inline bint narrow(
-        self, const Trial* trial, const Draw* draw, int32_t n_rows, int32_t* low, int32_t* last
-    ) noexcept nogil

@@ -1,6 +1,6 @@
 """The cuts of extra trees: uniform between a node's lowest and highest value, or in the order of its levels.
 
-A search among a long column's values misses the cache at every step. A grid narrows it to a few ranks, and
+Each step of a search among a column's values waits for the cache. A grid narrows it to a few ranks, and
 where no row of the node has one of those, the first will do.
 """
 
@@ -16,13 +16,15 @@ from dtree.engine.simd cimport active_kernels
 from dtree.engine.stream cimport next_fraction
 
 cdef enum:
-    # Up to here, a column's values stay in the cache and need no grid.
-    FEW_RANKS = 1 << 14
-    N_CELLS = 4096
+    # Up to here, a column needs no grid.
+    FEW_RANKS = 64
+    MOST_CELLS = 4096
     # A threshold's rank lies in its cell or, after rounding, in one on either side.
     NEAR_CELLS = 3
-    # Up to here, looking at each row's value beats a binary search among the column's.
-    FEW_ROWS = 10
+    # Up to here, looking at each row's value beats a search among the column's.
+    FEW_ROWS = 24
+    # With more ranks the values leave the cache, and it pays to check whether any of them need be read.
+    MOST_CACHED_RANKS = 1 << 14
     # In a larger node, some row is most likely near the threshold.
     MOST_ROWS_CHECKED = 256
 
@@ -33,18 +35,18 @@ cdef double NARROWEST_CELL = 2.0 ** -46, LEAST_WIDTH = 2.0 ** -1000
 @cython.final
 cdef class RandomCutter:
     def __cinit__(self, RankTable table):
-        cdef Py_ssize_t c, place
         self.kernels, self.table = &active_kernels().search, table
-        cdef const RankedColumn* columns = table.columns
-        long_columns = [
-            c for c in range(table.n_columns) if columns[c].n_ranks > FEW_RANKS and not columns[c].has_levels
-        ]
-        self.grid_ranks = np.zeros(len(long_columns) * (N_CELLS + NEAR_CELLS), np.int32)
+        cdef Py_ssize_t c, n_entries = 0
+        for c in range(table.n_columns):
+            n_entries += _grid_entries(&table.columns[c])
+        self.grid_ranks = np.zeros(n_entries, np.int32)
         self.grid_memory = np.zeros(table.n_columns * sizeof(Grid), np.uint8)
         self.near_rows = np.empty(MOST_ROWS_CHECKED + PADDING, np.int32)
-        self.grids = <Grid*>&self.grid_memory[0]
-        for place, c in enumerate(long_columns):
-            _lay_grid(&self.grids[c], &table.columns[c], &self.grid_ranks[place * (N_CELLS + NEAR_CELLS)])
+        self.grids, n_entries = <Grid*>&self.grid_memory[0], 0
+        for c in range(table.n_columns):
+            if _grid_entries(&table.columns[c]):
+                _lay_grid(&self.grids[c], &table.columns[c], &self.grid_ranks[n_entries])
+                n_entries += _grid_entries(&table.columns[c])
 
     cdef int32_t place(self, Trial* trials, int32_t n_trials, int32_t n_rows) noexcept nogil:
         """Sets each trial's cut, from the node's seed and the column alone. A threshold of NaN is the midpoint.
@@ -53,7 +55,7 @@ cdef class RandomCutter:
         of trials with those.
         """
         cdef Py_ssize_t t, n_gapped = 0
-        if self.grid_ranks.shape[0]:
+        if self.table.n_rows > MOST_CACHED_RANKS:
             for t in range(n_trials):
                 fetch_ahead(self.table.columns[trials[t].column].values + trials[t].low)
                 fetch_ahead(self.table.columns[trials[t].column].values + trials[t].high)
@@ -74,17 +76,6 @@ cdef class RandomCutter:
             t -= 1
         return total
 
-    cdef inline bint narrow(
-        self, const Trial* trial, const Draw* draw, int32_t n_rows, int32_t* low, int32_t* last
-    ) noexcept nogil:
-        """Closes in on the cut from both sides. Returns whether all cuts that remain part the rows alike."""
-        cdef const Grid* grid = &self.grids[trial.column]
-        cdef const int32_t* cell = grid.ranks + _cell_of(grid, draw.origin + draw.distance)
-        low[0], last[0] = max(cell[0], low[0]), max(min(cell[<int>NEAR_CELLS], last[0]), low[0])
-        if n_rows > MOST_ROWS_CHECKED:
-            return False
-        return self.kernels.pick_rows(trial.keys, n_rows, low[0], last[0], &self.near_rows[0]) == 0
-
 
 cdef inline void _place(RandomCutter cutter, Trial* trial, int32_t n_rows) noexcept nogil:
     cdef const RankedColumn* column = &cutter.table.columns[trial.column]
@@ -103,25 +94,43 @@ cdef inline void _place(RandomCutter cutter, Trial* trial, int32_t n_rows) noexc
     cdef Draw draw = Draw(column.values, lowest * 0.5, fraction * reach)
     trial.threshold = 2 * (draw.origin + draw.distance)
 
-    if cutter.grids[trial.column].ranks != NULL and cutter.narrow(trial, &draw, n_rows, &low, &last):
-        trial.cut = low
-    elif n_rows <= FEW_ROWS and low < last:
+    cdef bint is_cached = column.n_ranks <= MOST_CACHED_RANKS
+    if is_cached and n_rows <= FEW_ROWS and last - low >= n_rows:
         trial.cut = _search_rows(&draw, trial.keys, n_rows, low, last)
-    else:
-        trial.cut = _search_values(&draw, low, last)
+        return
+    if cutter.grids[trial.column].ranks != NULL:
+        _narrow(&cutter.grids[trial.column], &draw, &low, &last)
+        if not is_cached and n_rows <= MOST_ROWS_CHECKED:
+            if cutter.kernels.pick_rows(trial.keys, n_rows, low, last, &cutter.near_rows[0]) == 0:
+                last = low
+    trial.cut = low if low == last else _search_values(&draw, low, last)
+
+
+cdef inline void _narrow(const Grid* grid, const Draw* draw, int32_t* low, int32_t* last) noexcept nogil:
+    """Closes in on the cut from both sides."""
+    cdef const int32_t* cell = grid.ranks + _cell_of(grid, draw.origin + draw.distance)
+    low[0] = max(cell[0], low[0])
+    last[0] = max(min(cell[<int>NEAR_CELLS], last[0]), low[0])
+
+
+cdef inline int32_t _grid_entries(const RankedColumn* column) noexcept:
+    if column.has_levels or column.n_ranks <= FEW_RANKS:
+        return 0
+    return min(column.n_ranks, MOST_CELLS) + NEAR_CELLS
 
 
 cdef void _lay_grid(Grid* grid, const RankedColumn* column, int32_t* ranks) noexcept:
     cdef const double* values = column.values
     cdef int32_t rank, cell, first = column.has_missing, last = column.n_ranks - 1
+    cdef int32_t n_cells = _grid_entries(column) - NEAR_CELLS
     first, last = first + (values[first] == -INFINITY), last - (values[last] == INFINITY)
-    cdef double width = (values[last] * 0.5 - values[first] * 0.5) / (N_CELLS - 1)
+    cdef double width = (values[last] * 0.5 - values[first] * 0.5) / (n_cells - 1)
     if width < max(NARROWEST_CELL * max(fabs(values[first]), fabs(values[last])), LEAST_WIDTH):
         return
     grid.origin, grid.cells_per_unit, grid.ranks = values[first] * 0.5, 1 / width, ranks
     for rank in range(first, last + 1):
         ranks[_cell_of(grid, values[rank] * 0.5) + 2] = rank
-    for cell in range(1, N_CELLS + NEAR_CELLS):
+    for cell in range(1, n_cells + NEAR_CELLS):
         ranks[cell] = max(ranks[cell], ranks[cell - 1])
 
 
