@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from scipy.sparse import csc_array
 
-from dtree.engine.job import UNLIMITED, Strategy
+from dtree.engine.grow import grow_trees
+from dtree.engine.job import UNLIMITED, Rules, Strategy, Targets
+from dtree.engine.ranks import presort
+from dtree.engine.sampling import Bootstrap
 from tests.engine.oracle import Problem, bits_of
 from tests.engine.problems import COLUMNS, make_problem, on_each_instruction_set
 
@@ -91,6 +94,19 @@ def test_a_twig_has_room_for_every_trial_of_a_wide_table_with_gaps(criterion, ru
 def test_a_twig_does_not_depend_on_what_its_thread_grew_before(criterion, rules):
     problem = make_problem(2, 3000, criterion, [*COLUMNS] * 8, "whole", missing=0.02)
     assert_grows_as_by_sorting(problem.under(**rules), n_threads=3)
+
+
+@pytest.mark.parametrize("random_cuts", [False, True])
+@pytest.mark.parametrize("has_levels", [False, True])
+def test_a_forests_tree_does_not_depend_on_the_trees_before_it(random_cuts, has_levels):
+    problem = make_problem(3, 200, "squared_error", [*COLUMNS] * 3, missing=0.05)
+    X = np.column_stack([problem.X, np.arange(200) % 40])
+    ranks = presort(X, np.int32([0] * 15 + [40 * has_levels]), 1)
+    targets, sample_of = Targets.of_values(problem.y, "squared_error"), Bootstrap(200, None, 200).sample
+    rules = Rules(columns_tried=3, in_ensemble=True, random_cuts=random_cuts)
+    for seed, tree in enumerate(grow_trees(ranks, targets, rules, range(6), sample_of, 1)):
+        [alone] = grow_trees(ranks, targets, replace(rules, strategy=Strategy.SORT), [seed], sample_of, 1)
+        assert bits_of(tree) == bits_of(alone)
 
 
 @pytest.mark.parametrize("weight", [3, 42, 43, 254, 255, 256])
