@@ -21,7 +21,7 @@ typedef struct {
     const double *targets; /* NULL for classes */
     double target_scale;
     int32_t min_rows, n_tried, has_random_cuts;
-    /* In a dense table without levels, the kernels read the columns themselves. Otherwise `sources` is NULL. */
+    /* In a dense table without levels, the kernels read the columns themselves. Otherwise `finder` is NULL. */
     const RankSource *sources;
     const RowFinder *finder;
     int32_t way;

@@ -101,7 +101,7 @@ INLINE int open_sized(Twig *twig, const int32_t *rows, int32_t most_rows) {
     if (twig->weight > TWIG_WEIGHT_LIMIT) return NOT_A_TWIG;
     twig->root_error = 0, twig->estimate_per_gain = 1, twig->unbeatable = INFINITY;
     twig->pitch = (size_t)(most_rows + PADDING - 1) / PADDING * PADDING;
-    if (twig->sources) {
+    if (twig->finder) {
         find_some_rows(twig->finder, rows, twig->n_rows, twig->way, most_rows);
         compare_rows(twig, most_rows);
     }

@@ -61,7 +61,7 @@ cdef class AbsoluteCriterion(ValueCriterion):
     cdef double sort_channel(self, int32_t channel) noexcept nogil:
         """Orders the rows by target, and puts the median in place of the mean. Returns the channel's loss."""
         cdef int32_t i, place, middle = 1, n_rows = self.node.n_rows, output = self.spreads[channel].output
-        cdef const double* targets = &self.targets[output, 0]
+        cdef const double* targets = self.targets_of(output)
         cdef const int32_t* rows = self.node.rows
         cdef Link* links = self.links_of(channel)
         for i in range(n_rows):

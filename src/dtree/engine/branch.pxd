@@ -11,6 +11,7 @@ cdef struct Node:
     Group* groups  # none unless the target is one output of classes
     int32_t n_rows, n_groups, depth
     int32_t n_constant  # how many columns its ancestors found to be constant
+    int32_t n_tiers  # zero while `rows` are rows of the table; see near_rows
     uint64_t stream
     double lowest, highest  # the predictions that monotonic constraints allow
 

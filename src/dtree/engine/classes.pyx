@@ -27,18 +27,18 @@ cdef class ClassCriterion(Criterion):
         cdef int32_t c, i, start = 0
         cdef int64_t total, weight = 0
         self.node, self.n_channels, self.knows_channels = node, node.n_groups, False
-        if self.row_weights != NULL:
+        if self.data.weights != NULL:
             self.weigh_rows()
         for c in range(node.n_groups):
             total = node.groups[c].count
-            if self.row_weights != NULL:
+            if self.data.weights != NULL:
                 total = 0
                 for i in range(start, start + node.groups[c].n_rows):
                     total += self.weights[i]
             self.totals[c] = total
             weight += total
             self.channels[c].stop = start = start + node.groups[c].n_rows
-        if self.row_weights == NULL:
+        if self.data.weights == NULL:
             self.weigh_by_counts(weight)
         if node.n_groups == 1:
             self.loss = 0
@@ -82,7 +82,7 @@ cdef class ClassCriterion(Criterion):
 
     cdef int summarise_leaf(self, Draft draft) except -1 nogil:
         cdef const Node* node = self.node
-        if node.n_groups > 1 or self.row_weights != NULL:
+        if node.n_groups > 1 or self.data.weights != NULL:
             return Criterion.summarise_leaf(self, draft)
         draft.add_summary(node.n_rows, node.groups.count, 0)
         draft.add_int(CLASSES, node.groups.label)
@@ -97,7 +97,7 @@ cdef class ClassCriterion(Criterion):
         for c in range(self.n_channels):
             channel = &self.channels[c]
             total = self.node.groups[c].count
-            if self.row_weights != NULL:
+            if self.data.weights != NULL:
                 total = 0
                 for i in range(start, channel.stop):
                     total += self.screen_weights[i]
@@ -109,7 +109,7 @@ cdef class ClassCriterion(Criterion):
             square_slack += error * (4 + 2 * error)
 
         # Rounding moved each weight by at most one unit, if at all.
-        cdef double moved_weight = 0 if self.row_weights == NULL else self.node.n_rows
+        cdef double moved_weight = 0 if self.data.weights == NULL else self.node.n_rows
         if self.screen.logarithmic:
             self.estimate_slack = whole / LOG_PRECISION + moved_weight * LOG_SLOPE
         else:
@@ -133,7 +133,7 @@ cdef class ClassCriterion(Criterion):
         cdef int64_t total, whole = 0
         for c in range(self.n_channels):
             total = shares[c].weight
-            if self.row_weights != NULL:
+            if self.data.weights != NULL:
                 total = self.kernels.sum_left(keys, &self.weights[0], start, self.channels[c].stop, cut)
                 start = self.channels[c].stop
             self.left[c], whole, n_left = total, whole + total, n_left + shares[c].n_rows
@@ -208,7 +208,7 @@ cdef class ClassCriterion(Criterion):
         for c in range(self.n_channels):
             weight += shares[c].weight
         part_groups(shares, <Group*>&self.parent_groups[0, 0], left, right)
-        if self.row_weights != NULL:
+        if self.data.weights != NULL:
             weight = self.kernels.sum_left(keys, &self.weights[0], 0, self.node.n_rows, cut)
         return <double>weight / self.weight
 

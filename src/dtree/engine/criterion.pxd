@@ -20,15 +20,22 @@ cdef enum:
     LOG_PRECISION = 1 << 17
 
 
+cdef struct RowData:
+    # What the numbers of a node's rows refer to.
+    const double* weights  # NULL where the counts are the weights
+    const double* targets  # NULL for one output of classes
+    size_t pitch  # between the targets of one output and the next
+
+
 cdef class Criterion:
     cdef const SearchKernels* kernels
     cdef int family
-    cdef int32_t width
+    cdef int32_t width, n_outputs  # the second is zero for one output of classes
     cdef bint has_screen, has_amounts
     cdef double impurity_unit
 
     # The tree.
-    cdef const double* row_weights  # NULL where the counts are the weights
+    cdef RowData data, table_data  # they differ while `NearRows` is in use
     cdef int32_t min_rows
     cdef double min_weight_fraction, tree_weight
 
@@ -85,8 +92,11 @@ cdef class Criterion:
             self.is_mixed, self.is_open = self.open(self.node), True
         return self.is_mixed
 
+    cdef inline const double* targets_of(self, Py_ssize_t output) noexcept nogil:
+        return self.data.targets + output * self.data.pitch
+
     cdef inline int64_t weight_of(self, int32_t place) noexcept nogil:
-        return self.node.counts[place] if self.row_weights == NULL else self.weights[place]
+        return self.node.counts[place] if self.data.weights == NULL else self.weights[place]
 
     cdef inline void weigh_by_counts(self, int64_t weight) noexcept nogil:
         self.weight, self.user_weight, self.min_weight = weight, weight, self.min_weight_fraction * self.tree_weight
@@ -139,7 +149,7 @@ cdef class Criterion:
     ) noexcept nogil:
         """`gain_of_totals` after each item, with everything in registers. `amounts` is NULL for two classes."""
         cdef const int32_t* counts = self.node.counts
-        cdef const int64_t* weights = NULL if self.row_weights == NULL else &self.weights[0]
+        cdef const int64_t* weights = NULL if self.data.weights == NULL else &self.weights[0]
         cdef int64_t own, whole = self.weight
         cdef int64_t left = self.left[self.first_scored], total = self.totals[self.first_scored]
         cdef double excess, gain, per_weight = 1.0 / whole, unit = self.gain_unit

@@ -41,9 +41,10 @@ cdef class Criterion:
         PyMem_Free(self.channels)
 
     cdef void start_branch(self, Branch branch):
-        self.row_weights = NULL
+        self.table_data.weights = NULL
         if branch.weights is not None:
-            self.row_weights = doubles_of(branch.weights).at
+            self.table_data.weights = doubles_of(branch.weights).at
+        self.data = self.table_data
         self.tree_weight = branch.tree_weight
 
     cdef double user_impurity(self, double impurity) noexcept nogil:
@@ -94,7 +95,7 @@ cdef class Criterion:
         cdef double given_total = 0, most = 0
         cdef int exponent
         for i in range(node.n_rows):
-            given[i] = node.counts[i] * self.row_weights[node.rows[i]]
+            given[i] = node.counts[i] * self.data.weights[node.rows[i]]
             given_total += given[i]
             heaviest = i if given[i] > most else heaviest
             most = max(most, given[i])
@@ -114,7 +115,7 @@ cdef class Criterion:
     ) noexcept nogil:
         """Counts and weighs the rows from `start` to `stop` that the cut sends left."""
         cdef int32_t count, n_left = self.kernels.weigh_left(keys, self.node.counts, start, stop, cut, &count)
-        if self.row_weights == NULL:
+        if self.data.weights == NULL:
             weight[0] = count
         else:
             weight[0] = self.kernels.sum_left(keys, &self.weights[0], start, stop, cut)
@@ -127,7 +128,7 @@ cdef class Criterion:
         cdef const int64_t* weights = &self.weights[0]
         cdef int32_t i, n_rows = self.node.n_rows, total = 0
         cdef double scale = 1
-        if self.row_weights == NULL:
+        if self.data.weights == NULL:
             screen.weights, screen.total_weight = self.node.counts, self.weight
         else:
             # Rounding up moves each weight by at most one unit, and leaves no row weightless.

@@ -9,6 +9,7 @@ from dtree.engine.buffer cimport Buffer, extend
 from dtree.engine.criterion cimport Criterion
 from dtree.engine.draft cimport CLASSES, COLUMN, LEAF, LEVELS, N_ROWS, NEIGHBOURS, Draft, Mark
 from dtree.engine.heap cimport Heap
+from dtree.engine.near_rows cimport NearRows
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.splitter cimport Splitter
 
@@ -16,6 +17,7 @@ from dtree.engine.absolute import AbsoluteCriterion
 from dtree.engine.classes import ClassCriterion
 from dtree.engine.custom import CustomCriterion
 from dtree.engine.job import UNLIMITED
+from dtree.engine.near_rows import needs_near_rows
 from dtree.engine.tree import Impurity
 from dtree.engine.values import ValueCriterion
 
@@ -45,6 +47,7 @@ cdef class Grower:
 
     cdef Criterion criterion
     cdef Splitter splitter
+    cdef NearRows near_rows  # None unless `needs_near_rows`
     cdef Draft draft, scrap
     cdef Buffer waiting, buds
     cdef int32_t max_depth, max_leaves, min_rows_split
@@ -54,6 +57,8 @@ cdef class Grower:
     def __cinit__(self, RankTable table, targets, rules, cancelled):
         self.criterion = make_criterion(targets, rules, table.n_rows)
         self.splitter = Splitter(table, self.criterion, rules, cancelled)
+        if rules.max_leaves >= UNLIMITED and needs_near_rows(self.splitter.reader):
+            self.near_rows = NearRows(self.splitter.reader)
         self.draft, self.scrap = Draft(), Draft()
         self.max_depth, self.max_leaves = min(rules.max_depth, UNLIMITED), min(rules.max_leaves, UNLIMITED)
         self.min_rows_split = min(max(rules.min_rows_split, 2 * rules.min_rows_leaf), UNLIMITED)
@@ -68,7 +73,7 @@ cdef class Grower:
 
     def grow(self, Branch branch):
         """The whole subtree."""
-        self.criterion.start_branch(branch)
+        self.start(branch)
         if self.max_leaves == UNLIMITED:
             with nogil:
                 self.grow_depth_first(&branch.node)
@@ -80,10 +85,15 @@ cdef class Grower:
         """Only the top node, and the branches of its children, if any."""
         cdef Node left, right
         cdef bint has_split
-        self.criterion.start_branch(branch)
+        self.start(branch)
         with nogil:
             has_split = self.grow_node(&branch.node, &left, &right)
         return self.draft.take(), [branch.detach(&left), branch.detach(&right)] if has_split else []
+
+    cdef void start(self, Branch branch):
+        self.criterion.start_branch(branch)
+        if self.near_rows is not None:
+            self.near_rows.use(False)
 
     cdef inline int should_split(self, Node* node) except -1 nogil:
         """Turns to a node, and looks for a split that the rules allow."""
@@ -119,6 +129,8 @@ cdef class Grower:
         cdef Node* left = &slots[1]
         node[0] = root[0]
         while True:
+            if self.near_rows is not None:
+                self.near_rows.turn_to(node, self.max_depth - node.depth)
             if self.grow_node(node, left, <Node*>extend(&self.waiting, sizeof(Node))):
                 node, left = left, node
                 continue

@@ -31,6 +31,7 @@ cdef class TwigSearch:
 
     cdef inline int open(self, const Node* node) noexcept nogil:
         """Returns what `open_twig` finds. A root also starts its tree, which is left to the ordinary search."""
-        if node.n_rows > self.most_rows or node.depth == 0 or self.criterion.row_weights != NULL:
+        if node.n_rows > self.most_rows or node.depth == 0 or self.criterion.data.weights != NULL:
             return NOT_A_TWIG
+        self.twig.targets, self.twig.sources = self.criterion.data.targets, self.reader.sources_of[self.twig.way]
         return self.kernels.open_twig(&self.twig, node.rows, node.counts, node.n_rows, node.groups, node.n_groups)

@@ -44,7 +44,6 @@ cdef class TwigSearch:
         cdef Twig* twig = &self.twig
         twig.min_rows, twig.n_tried, twig.has_random_cuts = self.criterion.min_rows, n_tried, search.has_random_cuts
         if self.criterion.has_amounts:
-            twig.targets = &(<ValueCriterion>self.criterion).targets[0, 0]
             twig.target_scale = (<ValueCriterion>self.criterion).target_scale
 
         cdef Py_ssize_t most_trials = TRIALS_PER_COLUMN * <Py_ssize_t>n_tried
@@ -55,7 +54,6 @@ cdef class TwigSearch:
 
         if reader.orderer is None and reader.sparse is None and twig.min_rows == 1 and not twig.has_random_cuts:
             twig.finder, twig.way = &reader.finder, reader.way_to(min(most_rows, reader.table.n_rows))
-            twig.sources = reader.sources_of[twig.way]
             if twig.way != BY_COLUMN and twig.finder.n_words <= WORDS_COMPARED_PER_COLUMN * n_tried:
                 twig.n_words_compared = twig.finder.n_words
             self.varying = np.full(twig.finder.n_words + PADDING, -1, np.int32)
@@ -66,7 +64,7 @@ cdef class TwigSearch:
         cdef Twig* twig = &self.twig
         cdef int32_t winner, n_drawn = twig.n_tried
         cdef const int32_t* column
-        if twig.sources == NULL:
+        if twig.finder == NULL:
             winner = self.read_and_search(node, &n_drawn)
         else:
             self.reader.forget_constants(node)

@@ -37,7 +37,8 @@ cdef double MEAN_ROUNDING = 2.0 ** -21
 cdef class ValueCriterion(Criterion):
     def __cinit__(self, targets, rules, Py_ssize_t n_rows):
         self.targets, self.positive_leaves = targets.values, targets.positive_leaves
-        self.is_one_hot = targets.is_one_hot
+        self.table_data.targets, self.table_data.pitch = &self.targets[0, 0], self.targets.shape[1]
+        self.is_one_hot, self.n_outputs = targets.is_one_hot, self.width
         largest = max(targets.values.max(), -targets.values.min())
         self.target_scale = math.ldexp(1, min(TARGET_EXPONENT - math.frexp(largest)[1], 1000))
         self.target_unit = 1 / self.target_scale
@@ -61,11 +62,11 @@ cdef class ValueCriterion(Criterion):
     cdef int open(self, const Node* node) except -1 nogil:
         self.node, self.pitch = node, node.n_rows
         self.loss = self.travel = self.n_channels = self.n_sums = self.has_zeros = 0
-        cdef int32_t output = 0, pivot = 0 if self.row_weights == NULL else self.weigh_rows()
+        cdef int32_t output = 0, pivot = 0 if self.data.weights == NULL else self.weigh_rows()
         while output < self.width:
             self.centre_output(output, pivot)
             output += self.output_step
-        if self.row_weights == NULL:
+        if self.data.weights == NULL:
             self.weigh_by_counts(self.weight)
         self.centre, self.n_scored = self.means[0], self.n_channels
         self.rules_out_cuts = self.min_rows > 1 or self.min_weight > 0 or self.has_zeros
@@ -73,7 +74,7 @@ cdef class ValueCriterion(Criterion):
 
     cdef void centre_output(self, int32_t output, int32_t pivot) noexcept nogil:
         """Works out an output's mean. If its targets differ, makes it a channel and adds its loss."""
-        cdef const double* targets = &self.targets[output, 0]
+        cdef const double* targets = self.targets_of(output)
         cdef const int32_t* rows = self.node.rows
         cdef const int32_t* counts = self.node.counts
         cdef const int64_t* weights = NULL
@@ -82,7 +83,7 @@ cdef class ValueCriterion(Criterion):
         cdef int64_t weight, whole = 0
         cdef double scale = self.target_scale, origin = targets[rows[pivot]] * scale
         cdef double gap, low = 0, high = 0, total = 0, squares = 0
-        if self.row_weights != NULL:
+        if self.data.weights != NULL:
             weights = &self.weights[0]
         for i in range(n_rows):
             gap = gaps[i] = targets[rows[i]] * scale - origin
@@ -122,15 +123,15 @@ cdef class ValueCriterion(Criterion):
 
     cdef int summarise_leaf(self, Draft draft) except -1 nogil:
         cdef int32_t output
-        if self.node.n_rows > 1 or self.row_weights != NULL:
+        if self.node.n_rows > 1 or self.data.weights != NULL:
             return Criterion.summarise_leaf(self, draft)
         for output in range(self.width):
-            draft.add_double(VALUES, self.targets[output, self.node.rows[0]])
+            draft.add_double(VALUES, self.targets_of(output)[self.node.rows[0]])
         return draft.add_summary(1, self.node.counts[0], 0)
 
     cdef double class_share(self, int32_t output) noexcept nogil:
         """Unlike the centred mean, this is the same number for classes of the same weight."""
-        cdef const double* targets = &self.targets[output, 0]
+        cdef const double* targets = self.targets_of(output)
         cdef int64_t total = 0
         cdef int32_t i
         for i in range(self.node.n_rows):
@@ -140,7 +141,7 @@ cdef class ValueCriterion(Criterion):
     cdef void prepare_screen(self) noexcept nogil:
         cdef double weight_scale = self.start_screen(), whole = self.screen.total_weight
         cdef int32_t c, i, total, n_rows = self.node.n_rows
-        cdef double moved_weight = 0 if self.row_weights == NULL else n_rows, reach = 0, drift
+        cdef double moved_weight = 0 if self.data.weights == NULL else n_rows, reach = 0, drift
         for c in range(self.n_channels):
             reach = max(reach, self.spreads[c].reach)
         cdef double scale = SCREEN_ROOM / max(self.travel * weight_scale + moved_weight * reach, LEAST_TRAVEL)
@@ -192,7 +193,7 @@ cdef class ValueCriterion(Criterion):
                     total += amounts[i]
             else:  # counts the positive targets, which rounded residuals could not tell
                 for i in range(n_rows):
-                    amounts[i] = self.targets[self.spreads[c - self.n_channels].output, self.node.rows[i]] > 0
+                    amounts[i] = self.targets_of(self.spreads[c - self.n_channels].output)[self.node.rows[i]] > 0
                     total += amounts[i]
             self.totals[c] = total
 
