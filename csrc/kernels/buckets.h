@@ -92,7 +92,7 @@ INLINE int32_t plan_buckets(const Screen *screen, Trial *trial) {
     return count_in_sample(trial, n_rows, trial->keys[0]) >= COMMON_ROWS ? trial->keys[0] : NO_KEY;
 }
 
-INLINE uint64_t load_two(const int32_t *from) {
+INLINE uint64_t two_ints_at(const int32_t *from) {
     uint64_t two;
     memcpy(&two, from, sizeof two);
     return two;
@@ -140,7 +140,7 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
         ptrdiff_t half = (count + 3) / 4 * 2;
         for (i = 0; i < half; i += 2)
             for (ptrdiff_t h = 0, at = i; h < 2; h++, at += half) {
-                uint64_t two_cells = load_two(cell_of + at), two = pairs && !skips ? 0 : load_two(addends + at);
+                uint64_t two_cells = two_ints_at(cell_of + at), two = pairs && !skips ? 0 : two_ints_at(addends + at);
                 if (pairs) {
                     wide_cells[(uint32_t)two_cells] += pairs[start + (skips ? (uint32_t)two : at)];
                     wide_cells[two_cells >> 32] += pairs[start + (skips ? (ptrdiff_t)(two >> 32) : at + 1)];

@@ -28,7 +28,7 @@ ctypedef fused rank_t:
 
 @cython.final
 cdef class PackedRows:
-    """Add the dense columns in order, and then `fill` it."""
+    """Set `by_row`, add the dense columns in order, and then `fill` it."""
 
     def __cinit__(self, int32_t n_rows, int32_t n_columns):
         self.n_rows, self.n_columns = n_rows, n_columns
@@ -42,7 +42,8 @@ cdef class PackedRows:
         self.free_bits -= bits
 
     cdef int fill(self, const RankSource* by_column, int n_threads) except -1:
-        cdef size_t n_rows = self.n_rows, n_parts = min(<size_t>n_threads, 1 + n_rows * self.n_columns // RANKS_PER_THREAD)
+        cdef size_t n_rows = self.n_rows
+        cdef size_t n_parts = min(<size_t>n_threads, 1 + n_rows * self.n_columns // RANKS_PER_THREAD)
         self.words = np.empty(n_rows * self.n_words + PADDING, np.uint32)
         cdef Py_ssize_t c
         for c in range(self.n_columns):

@@ -37,7 +37,9 @@ cdef class Splitter:
 
     cdef int32_t search_any_node(self) except -1 nogil
     cdef inline void start_draws(self) noexcept nogil
-    cdef inline double part_rows(self, Trial* trial, int32_t cut, Node* left, Node* right, Parting* parting) noexcept nogil
+    cdef inline double part_rows(
+        self, Trial* trial, int32_t cut, Node* left, Node* right, Parting* parting
+    ) noexcept nogil
     cdef int32_t search_in_batches(self) except -1 nogil
     cdef int32_t search_through_sieve(self) except -1 nogil
     cdef int try_sieved(self, double goal) except -1 nogil

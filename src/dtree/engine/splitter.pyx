@@ -11,10 +11,11 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from dtree.engine.branch cimport part_groups
 from dtree.engine.cut_search cimport SORT, no_choice, only_choice, tie_share
 from dtree.engine.draft cimport Neighbours
-from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, MAX_BATCH_COLUMNS, NONE_MISSING, NOT_A_TWIG, PADDING, PURE_TWIG, Group
+from dtree.engine.kernels cimport (
+    ALL_PAIRS_LIMIT, MAX_BATCH_COLUMNS, NONE_MISSING, NOT_A_TWIG, PADDING, PURE_TWIG,
+)
 from dtree.engine.keys cimport last_cut
 from dtree.engine.ranks cimport RankTable
 from dtree.engine.simd cimport active_kernels
@@ -139,17 +140,13 @@ cdef class Splitter:
     ) noexcept nogil:
         """Returns the share of the weight that goes left."""
         cdef Node* node = self.node
-        cdef Group[<int>ALL_PAIRS_LIMIT] spare
+        cdef int32_t* spare = &self.search.picked[0]
         cdef double left_share
         if self.is_twig:
-            left_share = self.twigs.kernels.part_twig(
-                &self.twigs.twig, trial.keys, cut, node.rows, node.counts, self.twigs.shares, parting
-            ) / <double>self.twigs.twig.weight
-            if node.n_groups:
-                part_groups(self.twigs.shares, spare, left, right)
+            left_share = self.twigs.part_rows(node, trial.keys, cut, left, right, parting)
         else:
             left_share = self.criterion.share_out(trial.keys, cut, left, right)
-            self.kernels.partition(trial.keys, node.n_rows, cut, node.rows, node.counts, &self.search.picked[0], parting)
+            self.kernels.partition(trial.keys, node.n_rows, cut, node.rows, node.counts, spare, parting)
         left.n_rows, right.n_rows = parting.n_left, node.n_rows - parting.n_left
         right.rows, right.counts = node.rows + parting.n_left, node.counts + parting.n_left
         return left_share

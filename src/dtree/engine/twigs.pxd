@@ -1,10 +1,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from dtree.engine.branch cimport Node
+from dtree.engine.branch cimport Node, part_groups
 from dtree.engine.criterion cimport Criterion
 from dtree.engine.cut_search cimport CutSearch
-from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, NOT_A_TWIG, Share, Twig, TwigKernels
+from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, NOT_A_TWIG, Group, Parting, Share, Twig, TwigKernels
 from dtree.engine.keys cimport KeyReader
 from dtree.engine.sampling cimport ColumnDeck
 
@@ -23,6 +23,7 @@ cdef class TwigSearch:
     cdef float[::1] bounds
     cdef uint8_t[::1] trial_memory
     cdef Share shares[<int>ALL_PAIRS_LIMIT]
+    cdef Group spare_groups[<int>ALL_PAIRS_LIMIT]
 
     cdef int32_t find_cut(self, Node* node) except -1 nogil
     cdef inline int32_t read_and_search(self, Node* node, int32_t* n_drawn) except? -3 nogil
@@ -35,3 +36,12 @@ cdef class TwigSearch:
             return NOT_A_TWIG
         self.twig.targets, self.twig.sources = self.criterion.data.targets, self.reader.sources_of[self.twig.way]
         return self.kernels.open_twig(&self.twig, node.rows, node.counts, node.n_rows, node.groups, node.n_groups)
+
+    cdef inline double part_rows(
+        self, const Node* node, const int32_t* keys, int32_t cut, Node* left, Node* right, Parting* parting
+    ) noexcept nogil:
+        """Parts the open twig's rows and classes. Returns the share of the weight that goes left."""
+        cdef double weight = self.kernels.part_twig(&self.twig, keys, cut, node.rows, node.counts, self.shares, parting)
+        if node.n_groups:
+            part_groups(self.shares, self.spare_groups, left, right)
+        return weight / self.twig.weight
