@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "loads.h"
+
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "The layouts of nodes need a little-endian CPU."
 #endif
@@ -18,7 +20,6 @@ enum {
     NOWHERE = 0,
     /* A walk that is known to start at a leaf may carry this mark, above any node's number, and so skip all steps. */
     FINISHED = 1 << 30,
-    CACHE_LINE = 64,
 };
 
 /* The walks made side by side, each in its cell: `tree * rows + row`. */

@@ -6,11 +6,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import dtree
+from dtree.explaining.outline import Outline
+from dtree.explaining.wording import Names
 from tests.learn.samples import noisy
 
 X, Y = noisy()
 Y = Y / abs(Y).max()
 UNITS = pytest.mark.parametrize("unit", [2.0**1023, 2.0**600, 2.0**-600, 2.0**-960], ids="{:.0e}".format)
+WEIGHTS = np.linspace(0.5, 2, len(Y))
+BOTH = pytest.mark.parametrize(
+    ("weight", "unit"),
+    [(2.0**800, 2.0**300), (2.0**-800, 2.0**-300), (2.0**300, 2.0**440)],
+    ids=["up", "down", "mostly targets"],
+)
 SUMS = [
     dtree.DecisionTreeRegressor(max_depth=4),
     dtree.DecisionTreeRegressor(max_depth=4, criterion="absolute_error"),
@@ -126,12 +134,66 @@ def test_boosting_is_right_up_to_its_limits_and_refuses_beyond_them(booster):
             clone(booster).fit(X, Y * unit)
 
 
-@pytest.mark.parametrize(
-    ("weight", "unit"), [(2.0**800, 2.0**300), (2.0**-800, 2.0**-300)], ids=["up", "down"]
-)
-@pytest.mark.parametrize("estimator", [*SUMS[:3], SUMS[5]], ids=repr)
-def test_extreme_weights_with_extreme_targets_change_no_importance_or_score(estimator, weight, unit):
-    y, weights = abs(Y), np.linspace(0.5, 2, len(Y))
-    plain, extreme = clone(estimator).fit(X, y, weights), clone(estimator).fit(X, y * unit, weights * weight)
+@BOTH
+@pytest.mark.parametrize("estimator", SUMS, ids=repr)
+def test_extreme_weights_with_extreme_targets_change_no_prediction_importance_or_score(
+    estimator, weight, unit
+):
+    y = abs(Y)
+    plain, extreme = clone(estimator).fit(X, y, WEIGHTS), clone(estimator).fit(X, y * unit, WEIGHTS * weight)
+    assert_array_equal(extreme.predict(X) / unit, plain.predict(X))
     assert_allclose(extreme.feature_importances_, plain.feature_importances_)
-    assert_allclose(extreme.score(X, y * unit, weights * weight), plain.score(X, y, weights))
+    assert_allclose(extreme.score(X, y * unit, WEIGHTS * weight), plain.score(X, y, WEIGHTS))
+    assert getattr(extreme, "oob_score_", 0) == pytest.approx(getattr(plain, "oob_score_", 0))
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("criterion", "degree"), [("squared_error", 2), ("absolute_error", 1), ("poisson", 1)]
+)
+def test_extreme_weights_with_extreme_targets_change_no_alpha(criterion, degree, weight, unit):
+    tree, y = dtree.DecisionTreeRegressor(criterion=criterion, max_depth=5), abs(Y)
+    plain = tree.cost_complexity_pruning_path(X, y, WEIGHTS)
+    extreme = tree.cost_complexity_pruning_path(X, y * unit, WEIGHTS * weight)
+    assert_allclose(extreme.ccp_alphas / unit**degree, plain.ccp_alphas)
+    assert_allclose(extreme.impurities / unit**degree, plain.impurities)
+
+    alpha = plain.ccp_alphas[-6:-4].mean()
+    expected = tree.set_params(ccp_alpha=alpha).fit(X, y, WEIGHTS).predict(X)
+    tree.set_params(ccp_alpha=alpha * unit**degree).fit(X, y * unit, WEIGHTS * weight)
+    assert_array_equal(tree.predict(X) / unit, expected)
+
+
+@BOTH
+def test_extreme_weights_with_extreme_targets_change_no_reduced_error_pruning(weight, unit):
+    plain, extreme = (
+        dtree.prune_reduced_error(
+            dtree.DecisionTreeRegressor().fit(X[::2], y[::2], w[::2]), X[1::2], y[1::2], sample_weight=w[1::2]
+        )
+        for y, w in [(Y, WEIGHTS), (Y * unit, WEIGHTS * weight)]
+    )
+    assert 1 < plain.get_n_leaves() < len(X) // 2
+    assert_array_equal(extreme.predict(X) / unit, plain.predict(X))
+
+
+@BOTH
+@pytest.mark.parametrize(("scoring", "degree"), [(None, 0), ("neg_mean_squared_error", 2)])
+def test_extreme_weights_with_extreme_targets_change_no_permutation_importance(scoring, degree, weight, unit):
+    def importances(y, weights):
+        forest = dtree.RandomForestRegressor(30, random_state=0).fit(X, y, weights)
+        return dtree.permutation_importance(
+            forest, X, y, 1, scoring, True, 0, sample_weight=weights
+        ).importances
+
+    assert_allclose(importances(Y * unit, WEIGHTS * weight) / unit**degree, importances(Y, WEIGHTS))
+
+
+@BOTH
+def test_extreme_weights_with_extreme_targets_leave_the_main_splits_of_a_picture(weight, unit):
+    plain, extreme = (
+        Outline(model, Names(model, None, None))
+        for y, weights in [(Y, WEIGHTS), (Y * unit, WEIGHTS * weight)]
+        for model in [dtree.DecisionTreeRegressor(max_depth=5).fit(X, y, weights).model_]
+    )
+    assert extreme.main_splits(8, None) == plain.main_splits(8, None)
+    assert extreme.training_score() == pytest.approx(plain.training_score())

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dtree.engine.boost_kernels cimport LossKind, LossRows
+from dtree.engine.memory cimport address
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.walk cimport address
 
 cdef enum:
     SUM_LANES = 8

@@ -5,15 +5,13 @@ import numpy as np
 cimport cython
 
 from dtree.engine.boost_kernels cimport BIN_GROUP, PANEL_WIDTH
-from dtree.engine.walk cimport address
+from dtree.engine.memory cimport OVERREAD, address, allocate
 
 from dtree.engine.bin_search import Encoder, interleave
 from dtree.engine.bundles import bundle_columns
 from dtree.engine.threads import map_in_threads
 
 cdef enum:
-    # Kernels fetch four bytes for every bin.
-    OVERREAD = 3
     # Enough values to be worth a thread, and few enough to notice Ctrl-C soon.
     VALUES_PER_TASK = 1 << 19
 
@@ -48,15 +46,15 @@ cdef class BinnedTable:
         if not is_shard:
             varying = np.flatnonzero(rows.min(axis=1) < rows.max(axis=1)).tolist() or [0]
         bundles = bundle_columns(rows, {source: column_bins[source].n_bins for source in varying})
-        self.columns = <BinnedColumn*>self.keep(np.zeros(len(varying) * sizeof(BinnedColumn), np.uint8))
-        self.bytes = <Byte*>self.keep(np.zeros(len(bundles) * sizeof(Byte), np.uint8))
+        self.columns = <BinnedColumn*>allocate(self.memory, len(varying) * sizeof(BinnedColumn))
+        self.bytes = <Byte*>allocate(self.memory, len(bundles) * sizeof(Byte))
         for bundle in bundles:
             self.add_byte(bundle, bins)
         if is_shard:
             self.lay_out_in_order()
 
         self.n_panels = min(((self.n_bytes - 1) // (PANEL_WIDTH * n_parts) + 1) * n_parts, self.n_bytes)
-        self.panels = <Panel*>self.keep(np.zeros(self.n_panels * sizeof(Panel), np.uint8))
+        self.panels = <Panel*>allocate(self.memory, self.n_panels * sizeof(Panel))
         for index in range(self.n_panels):
             first, stop = [<Py_ssize_t>self.n_bytes * place // self.n_panels for place in (index, index + 1)]
             panel = interleave([bundle.codes for bundle in bundles[first:stop]])

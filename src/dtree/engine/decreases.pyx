@@ -117,7 +117,7 @@ cdef class Ledger:
         cdef Results results = self.merger.in_scratch()
         cdef int32_t node
         for node in self.merger.order.splits[:self.merger.order.n_splits]:
-            self.by_column[self.merger.order.column.at[node]] += results.gain[node] / results.weight[0]
+            self.by_column[self.merger.order.column.at[node]] += results.decrease[node]
         return 0
 
     cdef int add_one_channel(self) except -1:

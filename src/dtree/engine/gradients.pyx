@@ -10,9 +10,9 @@ from libc.string cimport memset
 from dtree.engine.arrays cimport Doubles, Ints, doubles_of, ints_of
 from dtree.engine.boost_kernels cimport LossKind
 from dtree.engine.buffer cimport extend
+from dtree.engine.memory cimport address
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.team cimport Task
-from dtree.engine.walk cimport address
 
 cdef enum:
     SUM_BITS = 62

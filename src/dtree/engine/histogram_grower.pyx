@@ -14,10 +14,10 @@ from dtree.engine.boost_kernels cimport LOOK_AHEAD
 from dtree.engine.cuts cimport Cut, Search, beats, settle
 from dtree.engine.gradients cimport Gradients, first_row_of
 from dtree.engine.histograms cimport Counter, Listener, fill_histogram, pays_to_skip
+from dtree.engine.memory cimport address, allocate
 from dtree.engine.planner cimport NONE, Bud, Planner, may_split, open_bud, part_by, try_on_bud
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.team cimport Task, Team
-from dtree.engine.walk cimport address
 
 cdef enum:
     # Leaves take turns to label about this many rows, whose labels stay in the cache meanwhile.
@@ -65,17 +65,17 @@ cdef class HistogramGrower(Planner):
         self.is_tried = np.ones((2, table.n_sources), np.uint8)
         self.n_shards = self.team.size if shards_rows else 1
 
-        self.cells = <uint64_t*>self.allocate(sizeof(uint64_t) * table.n_rows)
-        self.rows = <int32_t*>self.allocate(sizeof(int32_t) * (table.n_rows + self.n_shards * LOOK_AHEAD))
+        self.cells = <uint64_t*>allocate(self.memory, sizeof(uint64_t) * table.n_rows)
+        self.rows = <int32_t*>allocate(self.memory, sizeof(int32_t) * (table.n_rows + self.n_shards * LOOK_AHEAD))
         self.leaves = np.empty(table.n_rows, np.int32)
         self.spare = self.leaf_of = <int32_t*>address(self.leaves)  # free until the tree is whole
         cdef size_t histogram_bytes = sizeof(int32_t) * table.histogram_size
         self.n_free = max(min(self.max_leaves, rules.histogram_bytes // histogram_bytes), 1) + 2
-        self.free_histograms = <int32_t**>self.allocate(self.n_free * sizeof(void*))
-        cdef int32_t* pool = <int32_t*>self.allocate(self.n_free * histogram_bytes)
+        self.free_histograms = <int32_t**>allocate(self.memory, self.n_free * sizeof(void*))
+        cdef int32_t* pool = <int32_t*>allocate(self.memory, self.n_free * histogram_bytes)
         for index in range(self.n_free):
             self.free_histograms[index] = pool + <Py_ssize_t>index * table.histogram_size
-        self.parts = <Part*>self.allocate(self.team.size * sizeof(Part))
+        self.parts = <Part*>allocate(self.memory, self.team.size * sizeof(Part))
         for index in range(self.team.size):
             self.equip(index)
 
@@ -84,7 +84,7 @@ cdef class HistogramGrower(Planner):
         cdef Part* part = self.parts + index
         cdef Py_ssize_t size = self.team.size, first = 0, stop = table.n_panels
         if self.n_shards > 1:
-            part.histogram = <int32_t*>self.allocate(sizeof(int32_t) * table.histogram_size)
+            part.histogram = <int32_t*>allocate(self.memory, sizeof(int32_t) * table.histogram_size)
             part.first_column = part.stop_column = self.parts[index - 1].stop_column if index else 0
             while part.stop_column < table.n_columns and (
                 <Py_ssize_t>table.columns[part.stop_column].start * size < table.histogram_size * (index + 1)
@@ -102,7 +102,7 @@ cdef class HistogramGrower(Planner):
         part.counter.panels, part.counter.n_panels = table.panels + first, stop - first
         part.rows = self.rows + (index * LOOK_AHEAD if index < self.n_shards else 0)
         if index < self.n_shards:
-            part.spans = <int32_t*>self.allocate(4 * sizeof(int32_t) * self.max_leaves)
+            part.spans = <int32_t*>allocate(self.memory, 4 * sizeof(int32_t) * self.max_leaves)
             part.spans[0] = first_row_of(index, self.n_shards, table.n_rows)
             part.spans[1] = first_row_of(index + 1, self.n_shards, table.n_rows)
         else:

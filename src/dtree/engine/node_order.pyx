@@ -9,8 +9,8 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from dtree.engine.arrays cimport Doubles, Flags, Ints, doubles_of, flags_of, ints_of
+from dtree.engine.memory cimport address
 from dtree.engine.scratch cimport room
-from dtree.engine.walk cimport address
 
 
 @cython.final

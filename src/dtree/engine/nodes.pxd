@@ -16,7 +16,7 @@ cdef struct Results:
     int32_t* n_rows
     double* weight
     double* impurity
-    double* gain
+    double* decrease
     double* value
 
 
@@ -26,16 +26,16 @@ cdef class Merger:
     cdef Order order
     cdef Py_ssize_t width
     cdef bint is_logarithmic, lists_classes, by_node
-    cdef double unit, per_weight
+    cdef double unit
     cdef Ints n_rows, class_counts, classes
     cdef Doubles weight, impurity, values
     cdef Buffer result_memory, value_memory, stack_memory
 
     cdef Merger of(self, tree)
-    cdef tuple statistics(self, bint with_values)
+    cdef tuple statistics(self, bint with_values, bint with_decreases)
     cdef Results in_scratch(self) except *
     cdef int run(self, Results results) except -1 nogil
     cdef void copy_summaries(self, const int32_t* nodes, Results results, double* totals) noexcept nogil
-    cdef int compare_summaries(self, Results results) noexcept nogil
+    cdef void weigh_decreases(self, Results results) noexcept nogil
     cdef void merge_rows(self, Results results, double* totals) noexcept nogil
     cdef int merge_lists(self, Results results) except -1 nogil

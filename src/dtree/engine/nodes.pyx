@@ -6,30 +6,35 @@ import numpy as np
 
 cimport cython
 from libc.float cimport DBL_MIN
-from libc.math cimport fabs, floor, ilogb, ldexp
+from libc.math cimport fabs, floor, frexp, ldexp
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from dtree.engine.arrays cimport NPY_DOUBLE, Doubles, doubles_of, ints_of
 from dtree.engine.impurity cimport LOG, log_gain
+from dtree.engine.memory cimport address
 from dtree.engine.new_arrays cimport NPY_INT32, new_array
 from dtree.engine.node_order cimport Order
 from dtree.engine.scratch cimport room
-from dtree.engine.walk cimport address
 
 # Adding this and taking it off again rounds to a whole number.
 cdef double WHOLE = 2.0 ** 52
 # A share times its weight misses the total that it came from by less than this part of it.
 cdef double SHARE_ROUNDING = 2.0 ** -50
-# Beyond this or its reciprocal, a weight times an impurity might leave the range of floats.
-cdef double EXTREME_WEIGHT = 2.0 ** 64
 
-Nodes = namedtuple(
-    "Nodes",
-    "left right depth column threshold missing_left level_start level_stop n_rows weight impurity value gain",
-)
-Nodes.__doc__ = """One entry per node, in preorder. `gain` is the fall in impurity times weight at a split."""
+_FIELDS = "left right depth column threshold missing_left level_start level_stop n_rows weight impurity value decrease"
+
+
+class Nodes(namedtuple("Nodes", _FIELDS)):
+    """One entry per node, in preorder. `decrease` is the fall in impurity at a split, times its share of the weight."""
+
+    __slots__ = ()
+
+    @property
+    def gain(self):
+        """The same times the whole weight, which float64 may be unable to hold."""
+        return self.decrease * self.weight[0]
 
 
 def link(column):
@@ -42,13 +47,13 @@ def expand(tree, with_values=True):
     cdef Merger merger = Merger().of(tree)
     return Nodes(
         *merger.order.links(), tree.splits.column, *merger.order.questions(tree.splits),
-        *merger.statistics(with_values),
+        *merger.statistics(with_values, True),
     )
 
 
 def statistics(tree, with_values=True):
-    """The last five fields of `expand`."""
-    return Merger().of(tree).statistics(with_values)
+    """Of the fields of `expand`, only `n_rows`, `weight`, `impurity` and `value`."""
+    return Merger().of(tree).statistics(with_values, False)
 
 
 def largest_magnitude(arrays):
@@ -96,47 +101,45 @@ cdef class Merger:
         self.order.of(splits.column)
         self.is_logarithmic, self.lists_classes = family == LOG, classes is not None
         self.n_rows, self.weight, self.impurity = ints_of(n_rows), doubles_of(weight), doubles_of(impurity)
-        self.per_weight = 1
         self.values, self.by_node = doubles_of(values), self.n_rows.size == self.order.column.size
         if self.lists_classes:
             self.class_counts, self.classes = ints_of(class_counts), ints_of(classes)
         return self
 
-    cdef tuple statistics(self, bint with_values):
+    cdef tuple statistics(self, bint with_values, bint with_decreases):
         cdef Py_ssize_t size = self.order.column.size
         cdef Results results = Results(NULL, NULL, NULL, NULL, NULL)
         n_rows, weight = new_array(NPY_INT32, size, &results.n_rows), new_array(NPY_DOUBLE, size, &results.weight)
-        impurity, gain = new_array(NPY_DOUBLE, size, &results.impurity), new_array(NPY_DOUBLE, size, &results.gain)
-        memset(results.gain, 0, size * sizeof(double))
+        impurity = new_array(NPY_DOUBLE, size, &results.impurity)
+        decrease = new_array(NPY_DOUBLE, size, &results.decrease)
+        memset(results.decrease, 0, size * sizeof(double))
         value = np.zeros((size if with_values else 0, self.width))
         if with_values:
             results.value = <double*>address(value)
         with nogil:
             self.run(results)
-        return n_rows, weight, impurity, value, gain
+            if with_decreases:
+                self.weigh_decreases(results)
+        return (n_rows, weight, impurity, value, decrease) if with_decreases else (n_rows, weight, impurity, value)
 
     cdef Results in_scratch(self) except *:
-        """All but values, until the next call. Leaves have no `gain`, and weights may be in another unit."""
-        cdef double heaviest = 0, each
-        for each in self.weight.at[:1 if self.by_node else self.weight.size]:
-            heaviest = max(heaviest, each)
-        if heaviest and not 1 / EXTREME_WEIGHT < heaviest < EXTREME_WEIGHT:
-            self.per_weight = ldexp(1, -ilogb(max(heaviest, DBL_MIN)))
+        """All but values, until the next call. Leaves have no `decrease`."""
         cdef Py_ssize_t size = self.order.column.size
         cdef double* weight = <double*>room(&self.result_memory, size * (3 * sizeof(double) + sizeof(int32_t)))
         cdef Results results = Results(<int32_t*>(weight + 3 * size), weight, weight + size, weight + 2 * size, NULL)
         with nogil:
             self.run(results)
+            self.weigh_decreases(results)
         return results
 
     cdef int run(self, Results results) except -1 nogil:
-        """Leaves the `gain` of leaves as it is."""
+        """A `decrease` is that within the split's own node, and only where statistics were merged."""
         cdef const int32_t* summarised = NULL if self.by_node else self.order.leaves
         cdef size_t n_values = self.order.column.size * self.width
         cdef double* totals = NULL
         if self.by_node or (self.lists_classes and self.width > FEW_CLASSES):
             self.copy_summaries(summarised, results, NULL)
-            return self.compare_summaries(results) if self.by_node else self.merge_lists(results)
+            return 0 if self.by_node else self.merge_lists(results)
 
         cdef size_t n_bytes = (self.lists_classes + (results.value == NULL)) * n_values * sizeof(double)
         cdef double* scratch = <double*>memset(room(&self.value_memory, n_bytes), 0, n_bytes)
@@ -154,7 +157,7 @@ cdef class Merger:
         for summary in range(self.n_rows.size):
             node = nodes[summary] if nodes else summary
             results.n_rows[node], results.impurity[node] = self.n_rows.at[summary], self.impurity.at[summary]
-            results.weight[node] = self.weight.at[summary] * self.per_weight
+            results.weight[node] = self.weight.at[summary]
             if not results.value:
                 continue
             if not self.lists_classes:
@@ -168,16 +171,20 @@ cdef class Merger:
                     totals[place] = _total(self.values.at[i], results.weight[node])
             start += self.class_counts.at[summary]
 
-    cdef int compare_summaries(self, Results results) noexcept nogil:
+    cdef void weigh_decreases(self, Results results) noexcept nogil:
+        """After `run`. Weights are brought below one by a power of two, so that their products stay in range."""
+        cdef int exponent = 0
+        frexp(max(results.weight[0], DBL_MIN), &exponent)
+        cdef double scale = ldexp(1, -exponent), whole = results.weight[0] * scale, gain
         cdef Py_ssize_t split, node, right
-        cdef const double* weight = results.weight
-        cdef const double* impurity = results.impurity
-        cdef double loss
         for split in range(self.order.n_splits):
             node, right = self.order.splits[split], self.order.rights[split]
-            loss = weight[node + 1] * impurity[node + 1] + weight[right] * impurity[right]
-            results.gain[node] = max(weight[node] * impurity[node] - loss, 0)
-        return 0
+            if self.by_node:
+                gain = _loss(results, node, scale) - (_loss(results, node + 1, scale) + _loss(results, right, scale))
+                gain = max(gain, 0)
+            else:
+                gain = results.decrease[node] * (results.weight[node] * scale)
+            results.decrease[node] = gain / whole
 
     cdef void merge_rows(self, Results results, double* totals) noexcept nogil:
         """Where every node has a number for every channel."""
@@ -234,6 +241,10 @@ cdef class Merger:
         return 0
 
 
+cdef inline double _loss(Results results, Py_ssize_t node, double scale) noexcept nogil:
+    return results.weight[node] * scale * results.impurity[node]
+
+
 cdef inline Py_ssize_t _merge(
     Parent* parent, const Amount* left, const Amount* right, Amount* merged, Py_ssize_t width, bint is_logarithmic
 ) noexcept nogil:
@@ -277,7 +288,7 @@ cdef inline void _close_parent(
     cdef double remaining = parent.left_share * on_left + parent.right_share * on_right
     cdef int64_t n_rows = <int64_t>results.n_rows[node + 1] + results.n_rows[right]  # a file may claim any
     results.n_rows[node], results.weight[node] = <int32_t>min(n_rows, INT32_MAX), parent.weight
-    results.impurity[node], results.gain[node] = decrease + remaining, decrease * parent.weight
+    results.impurity[node], results.decrease[node] = decrease + remaining, decrease
 
 
 cdef inline double _as_whole_share(double share, double weight) noexcept nogil:

@@ -45,7 +45,6 @@ cdef class Planner:
     cdef uint64_t stream
 
     cdef int set_up(self, BinnedTable table, rules, Py_ssize_t n_rows) except -1
-    cdef void* allocate(self, size_t n_bytes) except NULL
     cdef void start_tree(self, uint64_t seed, Magnitudes sizes, double total_weight, double min_hessian) noexcept
     cdef int plan(self) except -1 nogil
     cdef void examine_root(self) noexcept nogil

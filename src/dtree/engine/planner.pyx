@@ -12,14 +12,13 @@ from dtree.engine.cuts cimport step_of
 from dtree.engine.draft cimport (
     COLUMN, IMPURITY, LEAF, LEVEL_COUNTS, LEVELS, MISSING_LEFT, N_ROWS, THRESHOLD, VALUES,
 )
+from dtree.engine.memory cimport allocate
 from dtree.engine.stream cimport next_word
-from dtree.engine.walk cimport address
 
 cdef enum:
     # With fewer units in the average row's pull or hessian, rounding to the nearest would bias the sums.
     FINE_UNITS = 64
     SPLITS_PER_SIGNAL_CHECK = 64
-    CACHE_LINE = 64
 
 # Far above any sum of hessians, and still safe to square in float32.
 cdef double MOST_L2 = 2.0 ** 60
@@ -44,15 +43,9 @@ cdef class Planner:
             raise ValueError("The constraints need one entry per column.")
         self.chooser = ColumnChooser(rules, table.n_sources)
         self.by_gain = Heap(self.max_leaves)
-        self.buds = <Bud*>self.allocate(2 * sizeof(Bud) * self.max_leaves)
-        self.waiting = <int32_t*>self.allocate(sizeof(int32_t) * self.max_leaves)
+        self.buds = <Bud*>allocate(self.memory, 2 * sizeof(Bud) * self.max_leaves)
+        self.waiting = <int32_t*>allocate(self.memory, sizeof(int32_t) * self.max_leaves)
         return 0
-
-    cdef void* allocate(self, size_t n_bytes) except NULL:
-        """Zeros, at the start of a cache line. Pages that stay untouched take no memory."""
-        self.memory.append(np.zeros(n_bytes + CACHE_LINE, np.uint8))
-        cdef char* start = <char*>address(self.memory[len(self.memory) - 1])
-        return start + (-<size_t>start) % CACHE_LINE
 
     cdef void start_tree(self, uint64_t seed, Magnitudes sizes, double total_weight, double min_hessian) noexcept:
         """Chooses the units that the gradients are rounded to."""

@@ -10,8 +10,9 @@ import numpy as np
 cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint32_t
 
+from dtree.engine.memory cimport address
 from dtree.engine.resume_copies cimport Copies
-from dtree.engine.walk cimport Chunk, Layout, Span, address
+from dtree.engine.walk cimport Chunk, Layout, Span
 from dtree.engine.walk_kernels cimport (
     FLAG_BITS, MAX_WALKS, MISSING_LEFT, ON_LEVELS, LevelSet, PlainNode, Walks,
 )

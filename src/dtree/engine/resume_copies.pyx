@@ -5,8 +5,9 @@ import numpy as np
 cimport cython
 from libc.stdint cimport INT32_MAX
 
+from dtree.engine.memory cimport address
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.walk cimport Span, address
+from dtree.engine.walk cimport Span
 from dtree.engine.walk_kernels cimport N_STOP_SLOTS, TILE_ROWS
 
 

@@ -18,6 +18,7 @@ from dtree.engine.boost_kernels cimport Magnitudes
 from dtree.engine.buffer cimport Buffer, extend
 from dtree.engine.cuts cimport Cut, Search, settle
 from dtree.engine.gradients cimport N_SUMS, Sums, choose_scales, measures_of, steps_of, total_magnitudes
+from dtree.engine.memory cimport allocate
 from dtree.engine.orders cimport Order
 from dtree.engine.planner cimport NONE, Bud, Planner, may_split, open_bud, try_on_bud
 from dtree.engine.simd cimport active_kernels
@@ -61,9 +62,9 @@ cdef class Scout(Planner):
         self.gain_unit = self.rounding.hessian_scale / self.rounding.pull_scale / self.rounding.pull_scale
         self.likely_gain, self.pending = likely_gain, [(NONE, 0)]
         self.draws = rules.share_tried < 1 or rules.most_cuts
-        self.node_of = <int32_t*>self.allocate(2 * sizeof(int32_t) * self.max_leaves)
-        self.wished = <int32_t*>self.allocate(2 * sizeof(int32_t) * self.max_leaves)
-        self.is_tried = <uint8_t*>self.allocate(table.n_sources)
+        self.node_of = <int32_t*>allocate(self.memory, 2 * sizeof(int32_t) * self.max_leaves)
+        self.wished = <int32_t*>allocate(self.memory, 2 * sizeof(int32_t) * self.max_leaves)
+        self.is_tried = <uint8_t*>allocate(self.memory, table.n_sources)
         memset(self.is_tried, True, table.n_sources)
         self.add_nodes(1)
 

@@ -150,7 +150,7 @@ class ExactShaper(Shaper):
             targets = Targets.of_values(self._pulls, "squared_error")  # a view of them
             self._grower, self._size = Regrower(self._ranks, targets, self._rules, self._n_threads), size
         tree = prune(self._grower.grow(Sample(weights=weights), seed), self._ccp_alpha)
-        n_rows, weight, impurity, _, _ = statistics(tree, with_values=False)
+        n_rows, weight, impurity, _ = statistics(tree, with_values=False)
         return Shape(tree.splits, n_rows, impurity * weight, leaves_of(tree, self._table, self._ranks))
 
 

@@ -5,9 +5,9 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free
 from libc.string cimport memset
 
+from dtree.engine.memory cimport CACHE_LINE, line_from
 from dtree.engine.scratch cimport room
 from dtree.engine.shapley_kernels cimport SHAPLEY_PADDING, SHAPLEY_ROWS
-from dtree.engine.walk_kernels cimport CACHE_LINE
 
 
 @cython.final
@@ -23,8 +23,7 @@ cdef class Tiles:
         self.pitch = min(<Py_ssize_t>SHAPLEY_ROWS, (self.n_rows + SHAPLEY_PADDING - 1) & -SHAPLEY_PADDING)
         self.n_tiles, self.tile_size = (self.n_rows + self.pitch - 1) // self.pitch, self.asked.shape[0] * self.pitch
         cdef size_t n_bytes = (1 + n_outputs) * self.n_tiles * self.tile_size * sizeof(double)
-        cdef char* memory = <char*>room(&self.memory, n_bytes + CACHE_LINE)
-        self.values = <double*>memset(memory + -<size_t>memory % CACHE_LINE, 0, n_bytes)
+        self.values = <double*>memset(line_from(room(&self.memory, n_bytes + CACHE_LINE)), 0, n_bytes)
         self.credit = self.values + self.n_tiles * self.tile_size
         if not isinstance(columns, list):
             return self.copy_in(columns, 0, self.asked.shape[0])

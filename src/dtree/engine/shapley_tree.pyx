@@ -10,12 +10,12 @@ from libc.string cimport memset
 
 from dtree.engine.arrays cimport Doubles, doubles_of, ints_of
 from dtree.engine.buffer cimport Buffer
+from dtree.engine.memory cimport CACHE_LINE, address
 from dtree.engine.scratch cimport room
 from dtree.engine.shapley_kernels cimport SHAPLEY_PADDING, Edge, Game, shapley_scratch_size
 from dtree.engine.shapley_tiles cimport Tiles
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.walk cimport address
-from dtree.engine.walk_kernels cimport CACHE_LINE, FLAG_BITS, PlainNode
+from dtree.engine.walk_kernels cimport FLAG_BITS, PlainNode
 from dtree.engine.walk_plain cimport PlainLayout
 
 PADDING = SHAPLEY_PADDING

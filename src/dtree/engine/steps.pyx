@@ -3,7 +3,7 @@
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
 from dtree.engine.arrays cimport Doubles, Ints, doubles_of, ints_of
-from dtree.engine.walk cimport address
+from dtree.engine.memory cimport address
 
 
 def limit_steps(steps, bounds, double longest, double learning_rate):

@@ -28,6 +28,11 @@ def in_unit(numbers: Any, unit: Any) -> Any:
         return np.ldexp(numbers, -unit)
 
 
+def light_weights(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """In a unit that puts the heaviest just below one, so that products with squares stay in range."""
+    return in_unit(weights, np.frexp(abs(weights).max(initial=0))[1])
+
+
 def impurity_degree(family: Impurity) -> int:
     """The power of the target's unit in which an impurity comes."""
     return 2 if family == Impurity.SQUARE else 1

@@ -43,7 +43,6 @@ cdef class Layout:
     cdef bint follows_strides  # and so needs only the first source of a matrix
     cdef list memory  # what the pointers of a layout point into
 
-    cdef void* allocate(self, Py_ssize_t n_bytes) except NULL
     cdef int serve(self, columns, Span rows, const Request* request) except -1
     cdef void answer(self, const Block* block, const Request* request) noexcept nogil
     cdef void serve_block(self, const Block* block, const Request* request) noexcept nogil
@@ -60,6 +59,3 @@ cdef class Layout:
     cdef void descend(self, const Block* block, Chunk chunk, Walks* walks) noexcept nogil
     cdef void to_entries(self, uint32_t* nodes, Py_ssize_t size) noexcept nogil
     cdef uint32_t to_preorder(self, uint32_t node) noexcept nogil
-
-
-cdef void* address(array) except NULL

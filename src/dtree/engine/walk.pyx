@@ -1,9 +1,6 @@
 """Sends rows through trees: what is the same in every layout of the nodes."""
 
-import numpy as np
-
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -11,7 +8,8 @@ from libc.string cimport memcpy, memset
 from dtree.engine.arrays cimport (
     NPY_DOUBLE, NPY_FLOAT, PyArray_DATA, PyArray_DIM, PyArray_NDIM, PyArray_STRIDE, PyArray_TYPE, holds, ndarray,
 )
-from dtree.engine.walk_kernels cimport CACHE_LINE, FINISHED, MAX_WALKS, NOWHERE, TILE_ROWS, Source, Walks
+from dtree.engine.memory cimport CACHE_LINE, address, line_from
+from dtree.engine.walk_kernels cimport FINISHED, MAX_WALKS, NOWHERE, TILE_ROWS, Source, Walks
 
 # Below this many walks, a call is over before another thread could take the GIL, and getting it back from
 # a busy one takes milliseconds.
@@ -71,12 +69,6 @@ cdef class Layout:
         request.leaves, request.leaves_stride = &leaves[0, 0], leaves.shape[1]
         self.serve(columns, Span(start, stop - start), &request)
 
-    cdef void* allocate(self, Py_ssize_t n_bytes) except NULL:
-        """Zeros that last as long as the layout. Pages that stay untouched take no memory."""
-        cdef ndarray words = np.zeros(n_bytes // sizeof(double) + 1)
-        self.memory.append(words)
-        return PyArray_DATA(words)
-
     cdef int serve(self, columns, Span rows, const Request* request) except -1:
         cdef Sources sources = Sources.of(columns, self, rows)
         if rows.size == 0 or request.trees.size == 0:
@@ -86,7 +78,7 @@ cdef class Layout:
             raise MemoryError
         cdef Block block
         block.sources, block.rows, block.column_stride = sources.each, rows, sources.column_stride
-        block.tiles = <uint16_t*>(memory + -<size_t>memory % CACHE_LINE)
+        block.tiles = <uint16_t*>line_from(memory)
         if rows.size * request.trees.size < FEW_WALKS:
             self.answer(&block, request)
         else:
@@ -304,12 +296,3 @@ cdef double* _output(totals, Py_ssize_t size) except NULL:
     if not holds(totals, NPY_DOUBLE, NPY_DOUBLE) or totals.size < size:
         raise ValueError("The output does not match the predictions.")
     return <double*>address(totals)
-
-
-cdef void* address(array) except NULL:
-    """Where a contiguous array's items begin. The caller keeps the array alive."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-    cdef void* start = view.buf
-    PyBuffer_Release(&view)
-    return start

@@ -7,10 +7,10 @@ from libc.stdint cimport uint16_t, uint32_t
 from libc.stdlib cimport abs, free
 
 from dtree.engine.buffer cimport extend
+from dtree.engine.memory cimport address
 from dtree.engine.top_kernels cimport (
     ALL_ROWS, BITMAP_CELLS, CELL_BITS, N_BOUNDS, NO_ROWS, Recipe, Slicing,
 )
-from dtree.engine.walk cimport address
 from dtree.engine.walk_kernels cimport LEVEL_BITS, MISSING_RANK, SLOT_STEP
 from dtree.engine.walk_plain cimport flip_levels
 

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from "walk.h" nogil:
     enum:
-        MAX_WALKS, NOWHERE, FINISHED, CACHE_LINE
+        MAX_WALKS, NOWHERE, FINISHED
         MISSING_LEFT, ON_LEVELS, FLAG_BITS, MIN_CROWD
         TILE_ROWS, SLOT_STEP, MAX_SLOTS, LEAF_SLOT, DETOUR_SLOT, N_STOP_SLOTS
         MAX_RANK, MISSING_RANK, LEVELS_IN_MASK, NO_LEVEL, MAX_JUMP, NUMBER_OFFSET

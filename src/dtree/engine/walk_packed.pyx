@@ -8,8 +8,9 @@ from libc.stdint cimport UINT8_MAX, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
 from dtree.engine.arrays cimport Ints, ints_of
+from dtree.engine.memory cimport address, allocate
 from dtree.engine.simd cimport active_kernels
-from dtree.engine.walk cimport Block, Chunk, Layout, Span, address
+from dtree.engine.walk cimport Block, Chunk, Layout, Span
 from dtree.engine.walk_kernels cimport (
     DETOUR_SLOT, LEAF_SLOT, LEVEL_CODES, MAX_JUMP, MAX_RANK, MISSING_LEFT, MISSING_RANK, N_STOP_SLOTS, NOWHERE,
     NUMBER_OFFSET, ON_LEVELS, SLOT_STEP, TILE_ROWS, Detour, LevelSet, Packed, PackedNode, PlainNode, Question,
@@ -41,8 +42,8 @@ cdef class PackedLayout(Layout):
         self.tile_size = slots.size * TILE_ROWS
         self.pool_starts, self.first_detours = plain.pool_starts, np.zeros(self.n_trees + 1, np.intp)
         self.width = plain.width
-        self.nodes = <PackedNode*>self.allocate(n_nodes * sizeof(PackedNode))
-        self.detours = <Detour*>self.allocate(n_nodes // 2 * sizeof(Detour))
+        self.nodes = <PackedNode*>allocate(self.memory, n_nodes * sizeof(PackedNode))
+        self.detours = <Detour*>allocate(self.memory, n_nodes // 2 * sizeof(Detour))
         self.origins, self.rarity = np.zeros(n_nodes, np.uint32), np.zeros(n_nodes, np.uint8)
         self.packed = Packed(self.nodes, self.detours, self.level_pool)
         self.nodes[NOWHERE] = packed_stop(LEAF_SLOT, NOTHING)

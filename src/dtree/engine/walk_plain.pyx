@@ -8,6 +8,7 @@ from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from dtree.engine.arrays cimport Ints, PyArray_DATA, doubles_of, flags_of, ints_of, ndarray
+from dtree.engine.memory cimport allocate
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.walk cimport Block, Chunk, Layout, Span
 from dtree.engine.walk_kernels cimport (
@@ -65,7 +66,8 @@ cdef class PlainLayout(Layout):
         self.roots = <uint32_t*>(self.pool_starts + self.n_trees + 1)
         self.highest_levels = <int32_t*>(self.roots + self.n_trees + 1)
         self.level_pool = <uint32_t*>(self.highest_levels + n_columns)
-        self.nodes = <PlainNode*>self.allocate(n_nodes * sizeof(PlainNode) + (n_nodes // 2 + 1) * sizeof(uint32_t))
+        cdef size_t n_bytes = n_nodes * sizeof(PlainNode) + (n_nodes // 2 + 1) * sizeof(uint32_t)
+        self.nodes = <PlainNode*>allocate(self.memory, n_bytes)
         self.splits, self.is_asked = <uint32_t*>(self.nodes + n_nodes), np.zeros(n_columns, np.uint8)
         _make_leaf(self.nodes + NOWHERE, NOTHING)
         scratch = np.empty(3 * self.largest + 4, np.uint32)

@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport INT8_MAX, INT8_MIN, int8_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memset
 
+from dtree.engine.memory cimport allocate
 from dtree.engine.shallow_kernels cimport (
     RANKS_PER_BYTE, SETS_PER_BYTE, SHEET_ROWS, Move, Narrowing, ShallowTree,
 )
@@ -46,9 +47,9 @@ cdef class ShallowLayout(Layout):
         self.memory.append(slots)
         self.slots, self.n_slots = slots.each + N_STOP_SLOTS, slots.size - N_STOP_SLOTS
         self.n_trees, self.n_columns, self.n_nodes, self.width = plain.n_trees, plain.n_columns, plain.n_nodes, 1
-        self.narrowings = <Narrowing*>self.allocate(plain.n_splits * sizeof(Narrowing))
-        cdef Move* moves = <Move*>self.allocate(plain.n_splits * sizeof(Move))
-        cdef SlotBytes* given = <SlotBytes*>self.allocate(self.n_slots * sizeof(SlotBytes))
+        self.narrowings = <Narrowing*>allocate(self.memory, plain.n_splits * sizeof(Narrowing))
+        cdef Move* moves = <Move*>allocate(self.memory, plain.n_splits * sizeof(Move))
+        cdef SlotBytes* given = <SlotBytes*>allocate(self.memory, self.n_slots * sizeof(SlotBytes))
         cdef const PlainNode* split
         cdef Place place
         cdef Py_ssize_t index
@@ -64,8 +65,8 @@ cdef class ShallowLayout(Layout):
                 return
         slots.plans = None
 
-        self.trees = <ShallowTree*>self.allocate(self.n_trees * sizeof(ShallowTree))
-        cdef double* values = <double*>self.allocate((plain.n_splits + self.n_trees) * sizeof(double))
+        self.trees = <ShallowTree*>allocate(self.memory, self.n_trees * sizeof(ShallowTree))
+        cdef double* values = <double*>allocate(self.memory, (plain.n_splits + self.n_trees) * sizeof(double))
         for index in range(self.n_trees):
             self.trees[index] = _number_leaves(plain, index, moves, values)
             moves, values = moves + self.trees[index].n_moves, values + self.trees[index].n_moves + 1
@@ -76,7 +77,7 @@ cdef class ShallowLayout(Layout):
         """A byte for each run of ranks and each way that missing values go."""
         cdef Py_ssize_t run = place.rank // RANKS_PER_BYTE, last = self.slots[place.slot].n_thresholds // RANKS_PER_BYTE
         if not given.of_run:
-            given.of_run = <uint32_t*>self.allocate(2 * (last + 1) * sizeof(uint32_t))
+            given.of_run = <uint32_t*>allocate(self.memory, 2 * (last + 1) * sizeof(uint32_t))
         cdef uint32_t* byte = given.of_run + 2 * run + missing_left
         if not byte[0]:
             self.narrowings[self.n_bytes] = Narrowing(
@@ -91,7 +92,9 @@ cdef class ShallowLayout(Layout):
         cdef Py_ssize_t level, last_level = plain.highest_levels[self.slots[slot].column] + 1
         cdef uint8_t bit = 1 << given.n_sets % SETS_PER_BYTE
         if bit == 1:
-            self.narrowings[self.n_bytes] = Narrowing(slot, 0, last_level, 0, <int8_t*>self.allocate(last_level + 1))
+            self.narrowings[self.n_bytes] = Narrowing(
+                slot, 0, last_level, 0, <int8_t*>allocate(self.memory, last_level + 1)
+            )
             given.latest = self.n_bytes
             self.n_bytes, self.n_answers = self.n_bytes + 1, self.n_answers + last_level + 1
         given.n_sets += 1

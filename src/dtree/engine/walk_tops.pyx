@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport uint16_t, uint32_t
 
+from dtree.engine.memory cimport allocate
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.top_kernels cimport (
     ALL_ROWS, BITMAP_CELLS, BITMAP_ROWS, MAX_TOP_SPLITS, NO_ROWS, Top, TopGroup, TopSplit,
@@ -47,8 +48,8 @@ cdef class ToppedLayout(Layout):
         self.width, self.most_steps, self.tile_size = packed.width, packed.most_steps, packed.tile_size
         self.n_detours_below, self.group_trees = packed.n_detours, min(GROUP_TREES, self.n_trees)
         self.block_rows = _padded(packed.rows_per_block(self.group_trees * sizeof(uint16_t)))
-        self.tops = <Top*>self.allocate(self.n_trees * sizeof(Top))
-        self.groups = <TopGroup*>self.allocate((self.n_trees // GROUP_TREES + 1) * sizeof(TopGroup))
+        self.tops = <Top*>allocate(self.memory, self.n_trees * sizeof(Top))
+        self.groups = <TopGroup*>allocate(self.memory, (self.n_trees // GROUP_TREES + 1) * sizeof(TopGroup))
         cdef Py_ssize_t first, tree
         cdef TopGroup* group
         cdef Bitmaps bitmaps
@@ -66,7 +67,9 @@ cdef class ToppedLayout(Layout):
         cdef uint32_t n_splits = self.find_members(self.roots[tree], members), n_codes = 1, after
         while n_codes <= n_splits:
             n_codes *= 2
-        cdef TopSplit* split = <TopSplit*>self.allocate(n_splits * sizeof(TopSplit) + n_codes * sizeof(uint32_t))
+        cdef TopSplit* split = <TopSplit*>allocate(
+            self.memory, n_splits * sizeof(TopSplit) + n_codes * sizeof(uint32_t)
+        )
         cdef uint32_t* exits = <uint32_t*>(split + n_splits)
         self.tops[tree] = Top(n_splits, split, exits)
         self.n_top_splits += n_splits

@@ -21,7 +21,7 @@ cdef struct Block:
 def weakest_links(nodes):
     """Returns per node the alpha from which it is no split, and the gain of the block it heads, else NaN."""
     cdef const int32_t[::1] left = nodes.left, right = nodes.right
-    cdef const double[::1] gains = nodes.gain / nodes.weight[0]
+    cdef const double[::1] gains = nodes.decrease
     cdef Py_ssize_t n_nodes = left.shape[0], node
     alpha_array, gain_array = np.zeros(n_nodes), np.full(n_nodes, np.nan)
     cdef double[::1] alphas = alpha_array, block_gains = gain_array

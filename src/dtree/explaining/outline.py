@@ -98,8 +98,7 @@ class Outline:
         """The accuracy, or under squared error the R², on the rows that the tree grew on."""
         nodes = self.nodes
         if not self.names.classes:
-            total = nodes.weight[0] * nodes.impurity[0]
-            return float(nodes.gain.sum() / total) if total > 0 else 1.0
+            return float(nodes.decrease.sum() / nodes.impurity[0]) if nodes.impurity[0] > 0 else 1.0
         is_leaf = nodes.left < 0
         return float(np.average(self._purities[is_leaf], weights=nodes.weight[is_leaf]))
 
@@ -162,7 +161,7 @@ class Outline:
             if is_allowed[node]:
                 shown.add(node)
                 for child in node + 1, self._rights[node]:
-                    heapq.heappush(waiting, (-nodes.gain[child], child))
+                    heapq.heappush(waiting, (-nodes.decrease[child], child))
         return shown
 
     def stop(self, node: int) -> int:

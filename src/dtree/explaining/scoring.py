@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, r2_score
 
-from dtree.engine.units import in_unit, unit_for
+from dtree.engine.units import in_unit, light_weights, unit_for
 from dtree.model import Model
 from dtree.model.links import decisions
 from dtree.table import TrainingData
@@ -22,16 +22,19 @@ def scorer_of(model: Model, scoring: Any, X: Any, data: TrainingData, codes: NDA
     It also takes the scores before the link, unless the model is a mean or a median.
     `codes` are the targets in the model's terms, and `X` is what a scorer is shown.
     """
+    weights = data.weights
+    if weights is not None and isinstance(scoring, str | None):  # the user's own scorer may add them up
+        weights = light_weights(weights)
     if scoring is None and model.classes is None:
-        return _r2_scorer(codes, data.weights)
+        return _r2_scorer(codes, weights)
     if model.classes is not None and (scoring is None or scoring == "accuracy"):
-        return lambda combined, scores: _accuracy(model, codes, combined, data.weights)
+        return lambda combined, scores: _accuracy(model, codes, combined, weights)
 
     y = data.y
     if data.classes is not None:
         y = np.column_stack([labels[places] for labels, places in zip(data.classes, y.T, strict=True)])
     y = y[:, 0] if model.n_outputs == 1 else y
-    weighting = {} if data.weights is None else {"sample_weight": data.weights}
+    weighting = {} if weights is None else {"sample_weight": weights}
     kind = _ValueReplay if model.classes is None else _ClassReplay if model.is_mean else _BoosterReplay
     scorer = check_scoring(kind(model, X, np.empty(0), None), scoring)
     return lambda combined, scores: scorer(kind(model, X, combined, scores), X, y, **weighting)
@@ -47,9 +50,8 @@ def r_squared(y: Any, predicted: NDArray[np.float64], sample_weight: Any = None)
             y = np.where(np.reshape(sample_weight, (-1, 1)) == 0, predicted, y)
         unit = unit_for(y, predicted, axis=0)
         y, predicted = in_unit(y, unit), in_unit(predicted, unit)
-    if sample_weight is not None:  # or a weight times a square might leave the range
-        weights = np.asarray(sample_weight, np.float64)
-        sample_weight = in_unit(weights, np.frexp(abs(weights).max(initial=0))[1])
+    if sample_weight is not None:
+        sample_weight = light_weights(np.asarray(sample_weight, np.float64))
     return r2_score(y, predicted, sample_weight=sample_weight)
 
 

@@ -42,9 +42,8 @@ def _with_round_thresholds(summary: Model, table: Table) -> Model:
     is_split = nodes.left >= 0
     for node in np.flatnonzero(is_split & np.isfinite(thresholds)).tolist():
         index = int(nodes.column[node])
-        values = table.column(index)[(node <= leaves) & (leaves < subtree_stop(nodes.right, node))].astype(
-            float
-        )
+        passes = (node <= leaves) & (leaves < subtree_stop(nodes.right, node))
+        values = table.column(index)[passes].astype(float)
         below, above = values[values <= thresholds[node]].max(), values[values > thresholds[node]].min()
         thresholds[node] = _roundest(summary.schema.all_columns[index], thresholds[node], below, above)
     return summary.member(tree._replace(splits=tree.splits._replace(threshold=thresholds[is_split])))

@@ -21,7 +21,7 @@ def _of_splits(model: Model) -> dict[str, NDArray[Any]]:
 
 
 def _of_rows(model: Model) -> dict[str, NDArray[Any]]:
-    n_rows, weight, impurity, value, _ = statistics(model.trees[0])
+    n_rows, weight, impurity, value = statistics(model.trees[0])
     return {
         "n_node_samples": read_only(n_rows.astype(np.intp)),
         "weighted_n_node_samples": read_only(weight),

@@ -5,16 +5,8 @@ from libc.stdint cimport int8_t, uint8_t
 from libc.string cimport memset
 
 from dtree.engine.arrays cimport NPY_DOUBLE, Doubles, Flags, doubles_of, flags_of, ndarray
-from dtree.engine.new_arrays cimport NPY_INT8, NPY_INTP, NPY_UINT8, new_array
+from dtree.engine.new_arrays cimport NPY_ARRAY_WRITEABLE, NPY_INT8, NPY_INTP, NPY_UINT8, PyArray_CLEARFLAGS, new_array
 from dtree.engine.node_order cimport Order
-
-
-cdef extern from *:
-    enum:
-        NPY_ARRAY_WRITEABLE
-
-    void PyArray_CLEARFLAGS(ndarray, int)
-
 
 cdef enum:
     LEAF = -1

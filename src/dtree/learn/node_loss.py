@@ -30,8 +30,6 @@ def losses_as_leaves(
         for shares, labels in zip(outputs, y.T, strict=True):
             places = np.where(labels < 0, np.int32(shares.shape[1]), labels)
             totals += node_losses(nodes, leaves, weights, _costs(shares, loss), labels=places)
-    if not np.isfinite(totals).all():
-        raise ValueError("The loss overflows float64. Divide sample_weight by a constant.")
     return totals
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from dtree.engine.held_out import useful_splits
 from dtree.engine.nodes import expand
 from dtree.engine.pruning import keep_splits
-from dtree.engine.units import in_unit, unit_for
+from dtree.engine.units import in_unit, light_weights, unit_for
 from dtree.explaining.source import is_one_tree, model_of
 from dtree.learn.node_loss import CLASS_LOSSES, VALUE_LOSSES, losses_as_leaves
 from dtree.learn.single import BaseTree
@@ -50,7 +50,7 @@ def prune_reduced_error(
     losses = VALUE_LOSSES if model.classes is None else CLASS_LOSSES
     check_parameters("prune_reduced_error", {"loss": loss}, {"loss": [*words(*losses), NONE]})
     data, y = read_held_out(model, X_val, y_val, sample_weight)
-    weights = np.ones(len(y)) if data.weights is None else data.weights
+    weights = np.ones(len(y)) if data.weights is None else light_weights(data.weights)
 
     leaves = model.leaves(data.table, getattr(tree, "n_jobs", None))
     nodes = expand(model.trees[0])
