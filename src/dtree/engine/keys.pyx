@@ -9,11 +9,11 @@ from libc.string cimport memcpy, memmove
 
 from dtree.engine.draft cimport LEVEL_COUNTS, LEVELS
 from dtree.engine.kernels cimport ALL_PAIRS_LIMIT, IN_NODE_ORDER, NONE_MISSING, PADDING, WINDOW_WORDS
+from dtree.engine.memory cimport CACHE_LINE
 from dtree.engine.simd cimport active_kernels
 from dtree.engine.sorting cimport bit_length, key_of, make_item, sort_items
 
 cdef enum:
-    CACHE_LINE = 64
     # About as many columns as share one visit to a row, in a node of middling size.
     COLUMNS_READ_TOGETHER = 16
     # The copies of a node's rows stay in the second-level cache.

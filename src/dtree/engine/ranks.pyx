@@ -10,6 +10,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from dtree.engine.kernels cimport fetch_ahead
+from dtree.engine.memory cimport OVERREAD
 from dtree.engine.new_arrays cimport claim_pages
 from dtree.engine.sorting cimport (
     argsort, bit_length, index_of, key_of, key_of_value, make_item, narrow_key, sort_items, value_of_key, widen_key,
@@ -26,8 +27,6 @@ cdef enum:
     # Neighbouring columns of a row-major array share cache lines, so they are read together, within this many keys.
     BLOCK_KEYS = 1 << 18
     MOST_BLOCK_COLUMNS = 32
-    # Kernels fetch four bytes for every rank.
-    OVERREAD = 3
     # Kernels address the packed rows with 32 bits.
     MOST_PACKED_BYTES = 0x7fffffff
     COPY_BLOCK_ROWS = 256
