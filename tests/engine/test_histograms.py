@@ -143,7 +143,7 @@ def test_threads_give_the_same_bits_however_they_share_the_work(monkeypatch, pla
 
 
 @pytest.mark.parametrize("n_threads", [2, 3, 16])
-def test_growing_the_classes_trees_side_by_side_changes_no_bit(n_threads):
+def test_growing_the_classes_trees_on_threads_changes_no_bit(n_threads):
     X, pulls, _, weights = problem(0, 30_000)
     y, rules = np.digitize(pulls, [-2, -1, 0, 1, 2]).astype(float), replace(RULES, most_cuts=5)
 

@@ -139,6 +139,15 @@ def test_every_kind_of_model_with_changes_under_a_right_checksum_is_refused_or_u
     assert outcomes == {True, False}
 
 
+@pytest.mark.parametrize("dtype", ["<U1", "|S4", "<M8[s]", "<m8[s]"])
+def test_text_or_times_in_place_of_numbers_are_refused(files, dtype):
+    header, arrays = unpacked(files["shallow"])
+    for name in arrays.keys() - {item for item in header["classes"] or [] if isinstance(item, str)}:
+        wrong = np.frombuffer(b"\xff" * (max(len(arrays[name]), 1) * np.dtype(dtype).itemsize), dtype)
+        with pytest.raises(ValueError, match="damaged"):
+            loaded(packed(header, arrays | {name: wrong}))
+
+
 @pytest.mark.parametrize(
     ("name", "array", "number"),
     [

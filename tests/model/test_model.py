@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -78,6 +77,8 @@ def test_each_stage_has_the_bits_of_a_model_that_ends_there(monkeypatch, combine
 
 
 def test_a_wide_polars_frame_predicts_as_its_matrix_does():
+    import polars as pl  # not at the top: it crashes ThreadSanitizer, which runs another test here
+
     X = np.tile(rows(), 50)
     model = replace(random_model(), schema=Schema.of_numbers(150))
     assert model.columns_asked == [0, 1, 2]

@@ -71,8 +71,8 @@ def join_trees(trees):
 
 def split_trees(dict arrays):
     """The inverse. The arrays may come from anywhere; `check_tree` has yet to pass the trees."""
-    cdef list widths = unpacked(arrays["width"], INT32).tolist()
-    cdef list families = unpacked(arrays["family"]).tolist(), units = unpacked(arrays["impurity_unit"]).tolist()
+    cdef list widths = unpacked(arrays["width"], INT32).tolist(), families = unpacked(arrays["family"], INT32).tolist()
+    cdef list units = unpacked(arrays["impurity_unit"], FLOAT64).tolist()
     cdef Py_ssize_t n_trees = len(widths), index
     if not len(families) == len(units) == n_trees:
         raise ValueError("Not every tree has one family and unit.")
