@@ -5,12 +5,12 @@ enum {
     CHUNK_ROWS = 256,
     /* Up to this many passes of masked sums beat one pass of adding to cells. */
     MASKED_SUM_PASSES = 5,
-    /* Where this many of the first so many rows have one key, its rows are left out and found by subtraction. */
+    /* But each ends with a sum across lanes for every channel, which takes as long as this many rows. */
+    ROWS_PER_PASS_END = 32,
+    /* Where this many of the sampled rows have one key, its rows are left out and found by subtraction. */
     COMMON_ROWS = 18,
     SAMPLED_ROWS = 32,
     NO_KEY = -1,
-    /* A pass ends with a sum across lanes for each channel, which takes as long as this many rows. */
-    ROWS_PER_PASS_END = 32,
     /* Scoring a bucket costs as much as counting a row, and another per channel. But these few are always worth it,
      * and with many channels half as many. */
     FEW_BUCKETS = 31,
@@ -102,7 +102,7 @@ INLINE uint64_t two_ints_at(const int32_t *from) {
 INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *planes, size_t pitch, const uint64_t *pairs,
                          const int32_t *weights, void *cells, int skips, int32_t common) {
     VInt lowest = int_splat(trial->low), origin = int_splat(trial->low + 1 - (1 << trial->shift));
-    uint64_t *wide_cells = (uint64_t *)cells - PADDING;
+    uint64_t *wide_cells = (uint64_t *)cells - PADDING; /* cells are numbered from the first spare one */
     uint32_t *narrow_cells = (uint32_t *)cells - PADDING;
     VInt spare = int_iota(), plane_size = int_splat((int32_t)pitch);
     const int32_t *keys = trial->keys, shift = trial->shift;
@@ -118,8 +118,8 @@ INLINE void add_rows_but(const Trial *trial, int32_t n_rows, const int32_t *plan
             kept[i / LANES - 1] &= ALL_LANES >> (i - size);
         }
         for (i = 0; i < size; i += LANES) {
-            VInt key = int_load(keys + start + i),
-                 bucket = int_add(int_shift_right(int_sub(key, origin), shift), int_splat(PADDING));
+            VInt key = int_load(keys + start + i);
+            VInt bucket = int_add(int_shift_right(int_sub(key, origin), shift), int_splat(PADDING));
             if (!skips) bucket = int_select(int_equal(key, lowest), spare, bucket);
             VInt cell = int_add(bucket, int_mul(int_load(planes + start + i), plane_size));
             if (skips) {

@@ -29,7 +29,10 @@ INLINE VInt int_min(VInt a, VInt b) { return _mm256_min_epi32(a, b); }
 INLINE VInt int_max(VInt a, VInt b) { return _mm256_max_epi32(a, b); }
 INLINE VMask int_greater(VInt a, VInt b) { return _mm256_cmpgt_epi32(a, b); }
 INLINE VMask int_equal(VInt a, VInt b) { return _mm256_cmpeq_epi32(a, b); }
-INLINE VInt int_select(VMask m, VInt a, VInt b) { return _mm256_castps_si256(_mm256_blendv_ps(_mm256_castsi256_ps(b), _mm256_castsi256_ps(a), _mm256_castsi256_ps(m))); }
+INLINE VInt int_select(VMask m, VInt a, VInt b) { /* as floats: GCC compares the mask again before a blend of bytes */
+    VFloat blended = _mm256_blendv_ps(_mm256_castsi256_ps(b), _mm256_castsi256_ps(a), _mm256_castsi256_ps(m));
+    return _mm256_castps_si256(blended);
+}
 INLINE VInt int_add_where(VInt sum, VMask m, VInt a) { return int_add(sum, int_and(m, a)); }
 
 INLINE int32_t int_sum(VInt a) { REDUCE(_mm_add_epi32, a); }
