@@ -139,6 +139,15 @@ def test_every_kind_of_model_with_changes_under_a_right_checksum_is_refused_or_u
     assert outcomes == {True, False}
 
 
+@pytest.mark.parametrize("name", ["n_rows", "weight"])
+def test_a_root_smaller_than_its_children_is_refused(files, name):
+    header, arrays = unpacked(files["version_1_median_tree"])
+    arrays[name] = arrays[name].copy()
+    arrays[name][0] = 0
+    with pytest.raises(ValueError, match=r"damaged.*than its root"):
+        loaded(packed(header, arrays))
+
+
 @pytest.mark.parametrize("dtype", ["<U1", "|S4", "<M8[s]", "<m8[s]"])
 def test_text_or_times_in_place_of_numbers_are_refused(files, dtype):
     header, arrays = unpacked(files["shallow"])

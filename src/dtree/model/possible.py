@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from dtree.engine.tree import LEAF
+from dtree.engine.tree import LEAF, Summaries
 from dtree.engine.walk_guard import check_amounts
 from dtree.model.model import Model
 from dtree.table import Column, Kind
@@ -24,6 +24,8 @@ def check_numbers(model: Model) -> None:
     check_amounts(model.trees, *((0, _LARGEST_SHARE) if has_shares else (-_LARGEST, _LARGEST)))
     if model.combine == "sum" and not all(map(math.isfinite, model.base.tolist())):
         raise ValueError("The model holds a base score that is impossible.")
+    if any(_outgrows_root(tree.summaries) for tree in model.trees if tree.summarises_every_node):
+        raise ValueError("The model holds a node with more rows or weight than its root.")
 
     schema = model.schema
     if isinstance(schema.columns, PlainColumns):
@@ -34,6 +36,11 @@ def check_numbers(model: Model) -> None:
         low, high = np.array([_range_of(column) for column in schema.all_columns])[columns[columns != LEAF]].T
         if (((thresholds < low) | (thresholds >= high)) & (thresholds != np.inf)).any():
             raise ValueError("The model holds a threshold that its column cannot have.")
+
+
+def _outgrows_root(summaries: Summaries) -> bool:
+    n_rows, weight = summaries.n_rows, summaries.weight
+    return bool(n_rows.max() > n_rows[0] or weight.max() / _LARGEST_SHARE > weight[0])
 
 
 def _range_of(column: Column) -> tuple[float, float]:
